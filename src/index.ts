@@ -1,0 +1,1 @@
+export { formatError, NylError } from './model/errors.js';

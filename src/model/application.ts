@@ -1,0 +1,25 @@
+import type { Release } from './chart.js';
+import type { Location } from './errors.js';
+import type { Resource } from './resource.js';
+
+/** What an `Application` says about its own handling. */
+export interface ApplicationSettings {
+  name: string;
+  location: Location;
+  namespace?: string;
+  dependsOn: readonly string[];
+  timeoutMs: number;
+  suspend: boolean;
+  description?: string;
+}
+
+/** The compiler's result for one application. Every back end starts from it. */
+export interface RenderedApplication extends ApplicationSettings {
+  /** In the order that they were produced. */
+  resources: Resource[];
+  /** Objects with a `helm.sh/hook` for install, upgrade or delete. */
+  hooks: Resource[];
+  /** The Namespace that `createNamespace` asks for. Other applications may ask for the same, or define it. */
+  sharedNamespace?: Resource;
+  releases: Release[];
+}

@@ -1,0 +1,29 @@
+/** A chart on disk with all its dependencies in place, ready for `helm template`. */
+export interface Chart {
+  /** A folder or a `.tgz`. */
+  path: string;
+  name: string;
+  version: string;
+}
+
+/** What a chart's templates mention that can make its output depend on more than its inputs. */
+export interface ChartTraits {
+  random: boolean;
+  clock: boolean;
+  lookup: boolean;
+}
+
+/** One use of a chart. */
+export interface Release {
+  name: string;
+  namespace: string;
+  chart: Chart;
+}
+
+/** What templates and charts are told about the cluster. */
+export interface Capabilities {
+  /** Without a leading `v`. */
+  kubeVersion: string;
+  /** Both `group/version` and `group/version/Kind`, sorted. */
+  apiVersions: readonly string[];
+}

@@ -1,0 +1,107 @@
+import { isAbsolute, relative } from 'node:path';
+
+export interface Location {
+  file: string;
+  /** Both count from 1. */
+  line?: number;
+  column?: number;
+  /** The text of that line. Leave it out for a file that may hold secrets. */
+  excerpt?: string;
+}
+
+/** One link of the way from the deployment to an object: an application, a package or a chart. */
+export interface Step {
+  label: string;
+  location?: Location;
+}
+
+export interface ErrorDetails {
+  location?: Location;
+  chain?: readonly Step[];
+  /** What to do next. */
+  hint?: string;
+  /** Further faults that were found in the same pass. */
+  others?: readonly NylError[];
+}
+
+/** A failure that the user can act on. It never has a `cause`, because other libraries' errors can hold secrets. */
+export class NylError extends Error {
+  override readonly name = 'NylError';
+  location: Location | undefined;
+  chain: readonly Step[] | undefined;
+  hint: string | undefined;
+  others: readonly NylError[];
+
+  constructor(message: string, details: ErrorDetails = {}) {
+    super(message);
+    this.location = details.location;
+    this.chain = details.chain;
+    this.hint = details.hint;
+    this.others = details.others ?? [];
+  }
+}
+
+/** Throws all of `errors` as one, if there are any. */
+export function throwAll(errors: readonly NylError[]): void {
+  const [first, ...others] = errors.flatMap((error) => [error, ...error.others]);
+  if (first) throw new NylError(first.message, { ...first, others });
+}
+
+/** Adds what a caller knows about the place of a failure, where the error does not know better. */
+export function placed(error: unknown, place: { location?: Location; chain?: readonly Step[] }): unknown {
+  if (!(error instanceof NylError)) return error;
+  for (const each of [error, ...error.others]) {
+    each.location ??= place.location;
+    each.chain ??= place.chain;
+  }
+  return error;
+}
+
+export function locationAt(file: string, text: string, offset: number): Location {
+  const before = text.slice(0, offset);
+  const start = before.lastIndexOf('\n') + 1;
+  const end = text.indexOf('\n', offset);
+  const line = before.split('\n').length;
+  return { file, line, column: offset - start + 1, excerpt: text.slice(start, end < 0 ? undefined : end) };
+}
+
+/** Paths are absolute inside nyl, and relative to the working directory on screen. */
+export function displayPath(file: string): string {
+  const near = isAbsolute(file) ? relative(process.cwd(), file) || '.' : file;
+  return near.startsWith('../../') ? file : near;
+}
+
+export function formatLocation({ file, line }: Location): string {
+  return line === undefined ? displayPath(file) : `${displayPath(file)}:${line}`;
+}
+
+export function formatChain(chain: readonly Step[]): string {
+  return chain.map(({ label, location }) => (location ? `${label} (${formatLocation(location)})` : label)).join(' > ');
+}
+
+const EXCERPT_WIDTH = 160;
+
+function formatExcerpt({ line, column, excerpt }: Location): string[] {
+  if (line === undefined || excerpt === undefined) return [];
+  const start = Math.max(0, (column ?? 1) - EXCERPT_WIDTH + 40);
+  const shown = `  ${line} | ${excerpt.slice(start, start + EXCERPT_WIDTH).replaceAll('\t', ' ')}`;
+  if (column === undefined) return [shown];
+  return [shown, `  ${' '.repeat(String(line).length)} | ${' '.repeat(column - 1 - start)}^`];
+}
+
+function formatOne({ message, location, chain, hint }: NylError): string {
+  const lines = [`error: ${message.trimEnd().replaceAll('\n', '\n  ')}`];
+  if (location) {
+    lines.push(
+      `  ${formatLocation(location)}${location.column ? `:${location.column}` : ''}`,
+      ...formatExcerpt(location),
+    );
+  }
+  if (chain?.length) lines.push(`  in ${formatChain(chain)}`);
+  if (hint) lines.push(`hint: ${hint}`);
+  return lines.join('\n');
+}
+
+export function formatError(error: NylError): string {
+  return [error, ...error.others].map(formatOne).join('\n\n');
+}

@@ -1,0 +1,75 @@
+import { parse, stringify } from 'lossless-json';
+
+/** Data as the API server sees it. An integer that a double cannot hold is a bigint. */
+export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json };
+export type Path = readonly (string | number)[];
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Assigns without letting the key `__proto__` reach the prototype. */
+export function setOwn(target: JsonObject, key: string, value: Json): void {
+  if (key !== '__proto__') target[key] = value;
+  else Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true });
+}
+
+export function valueAt(root: Json | undefined, ...path: Path): Json | undefined {
+  let current = root;
+  for (const step of path) {
+    if (typeof current !== 'object' || current === null || !Object.hasOwn(current, step)) return undefined;
+    current = (current as JsonObject)[step];
+  }
+  return current;
+}
+
+export function stringAt(root: Json | undefined, ...path: Path): string | undefined {
+  const found = valueAt(root, ...path);
+  return typeof found === 'string' ? found : undefined;
+}
+
+export function objectsAt(root: Json | undefined, ...path: Path): JsonObject[] {
+  const found = valueAt(root, ...path);
+  return Array.isArray(found) ? found.filter(isObject) : [];
+}
+
+/** An RFC 6901 pointer. */
+export function toPointer(path: Path): string {
+  return path.map((step) => `/${String(step).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
+}
+
+export function fromPointer(pointer: string): string[] {
+  const steps = pointer.split('/').slice(1);
+  return steps.map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
+}
+
+/** A path as people write it: `spec.containers[0].image`. */
+export function describePath(path: Path): string {
+  const steps = path.map(String).map((step) => {
+    if (/^\d+$/.test(step)) return `[${step}]`;
+    return /^[\w$-]+$/.test(step) ? `.${step}` : `[${JSON.stringify(step)}]`;
+  });
+  return steps.join('').replace(/^\./, '');
+}
+
+export function exactInteger(value: bigint): number | bigint {
+  return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+}
+
+export function parseJson(text: string): Json {
+  // The native parser is several times faster, and exact unless a number has 16 digits.
+  if (!/[:,[]\s*-?\d{16}/.test(text)) return JSON.parse(text);
+  return parse(text, null, (digits) =>
+    /^-?\d+$/.test(digits) ? exactInteger(BigInt(digits)) : Number(digits),
+  ) as Json;
+}
+
+export function stringifyJson(value: unknown, indent?: number): string {
+  try {
+    return JSON.stringify(value, null, indent);
+  } catch {
+    // The native writer refuses a bigint.
+    return stringify(value, null, indent) as string;
+  }
+}

@@ -1,0 +1,40 @@
+import { NylError } from './errors.js';
+import { isObject, type Json, type Path, stringAt, valueAt } from './json.js';
+import { type Origin, Resource } from './resource.js';
+
+function invalid(message: string, origin: Origin, path: Path, hint: string): NylError {
+  const source = origin.chartFile ? ` (printed by ${origin.chartFile})` : '';
+  return new NylError(message + source, { location: origin.locate(path), chain: origin.chain, hint });
+}
+
+function isList(document: Json): boolean {
+  const kind = stringAt(document, 'kind');
+  // A custom kind may end in "List" too, but then it has a name.
+  const typedList = kind?.endsWith('List') && valueAt(document, 'items') !== undefined;
+  return kind === 'List' || (typedList === true && valueAt(document, 'metadata', 'name') === undefined);
+}
+
+/** The objects in one document: itself, the items of a `List`, or none if it is empty. */
+export function toResources(document: Json, origin: Origin): Resource[] {
+  if (document === null) return [];
+  if (!isObject(document) || !stringAt(document, 'apiVersion') || !stringAt(document, 'kind')) {
+    const hint = 'give it apiVersion and kind; if the file is no manifest, start its name with "_"';
+    throw invalid('this document is not a Kubernetes object', origin, [], hint);
+  }
+  if (isList(document)) {
+    const items = document.items ?? [];
+    if (!Array.isArray(items)) throw invalid('items must be a list', origin, ['items'], 'start each item with "- "');
+    return items.flatMap((item, index) =>
+      toResources(item, { ...origin, locate: (path = []) => origin.locate(['items', index, ...path]) }),
+    );
+  }
+  for (const field of ['name', 'namespace']) {
+    if (typeof (valueAt(document, 'metadata', field) ?? '') !== 'string') {
+      throw invalid(`metadata.${field} must be a string`, origin, ['metadata', field], 'put it in quotes');
+    }
+  }
+  if (!stringAt(document, 'metadata', 'name') && !stringAt(document, 'metadata', 'generateName')) {
+    throw invalid(`this ${document.kind} has no name`, origin, ['metadata'], 'set metadata.name');
+  }
+  return [Resource.fromBody(document, origin)];
+}

@@ -1,0 +1,58 @@
+import { type Json, type JsonObject, setOwn } from './json.js';
+
+/** A number written in another way than it prints, such as `1.10` or `0644`. As text it keeps that spelling. */
+export class SpelledNumber {
+  constructor(
+    readonly value: number | bigint,
+    readonly spelling: string,
+  ) {}
+}
+
+/** Data on its way through templates. Unlike `Json`, it keeps the order of all keys and the spelling of numbers. */
+export type Value = null | boolean | number | bigint | string | SpelledNumber | Value[] | ValueMap;
+export type ValueMap = Map<string, Value>;
+
+/** Stands in for a secret that is not read. It is valid as a DNS label and as base64. */
+export const STUB = 'nylstubbedsecret';
+
+/** True for a stubbed secret and for text that holds one: its real type and content are unknown. */
+export function isUnknown(value: unknown): value is string {
+  return typeof value === 'string' && value.includes(STUB);
+}
+
+export function toJson(value: ValueMap): JsonObject;
+export function toJson(value: Value): Json;
+export function toJson(value: Value): Json {
+  if (typeof value !== 'object' || value === null) return value;
+  if (value instanceof SpelledNumber) return value.value;
+  if (Array.isArray(value)) return value.map((item) => toJson(item));
+  const object: JsonObject = {};
+  for (const [key, item] of value) setOwn(object, key, toJson(item));
+  return object;
+}
+
+export function fromJson(json: JsonObject): ValueMap;
+export function fromJson(json: Json): Value;
+export function fromJson(json: Json): Value {
+  if (typeof json !== 'object' || json === null) return json;
+  if (Array.isArray(json)) return json.map((item) => fromJson(item));
+  return new Map(Object.entries(json).map(([key, item]) => [key, fromJson(item)]));
+}
+
+/** Maps merge deeply; anything else in a later layer replaces, `null` and empty values included. No layer is changed. */
+export function mergeValues(...layers: readonly ValueMap[]): ValueMap {
+  const merged: ValueMap = new Map();
+  for (const layer of layers) {
+    for (const [key, value] of layer) {
+      const earlier = merged.get(key);
+      merged.set(key, earlier instanceof Map && value instanceof Map ? mergeValues(earlier, value) : value);
+    }
+  }
+  return merged;
+}
+
+/** The map under `key`, or an empty one. */
+export function mapAt(parent: Value | undefined, key: string): ValueMap {
+  const found = parent instanceof Map ? parent.get(key) : undefined;
+  return found instanceof Map ? found : new Map();
+}

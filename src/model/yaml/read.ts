@@ -1,0 +1,199 @@
+import {
+  type Alias,
+  type Document,
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  type ParsedNode,
+  parseAllDocuments,
+  type Scalar,
+  type YAMLError,
+  type YAMLMap,
+} from 'yaml';
+import { type Location, locationAt, NylError } from '../errors.js';
+import type { Json, Path } from '../json.js';
+import { SpelledNumber, toJson, type Value, type ValueMap } from '../value.js';
+import { resolvePlain } from './scalars.js';
+
+export const MAX_NESTING = 200;
+export const MAX_ALIASED_NODES = 1_000_000;
+
+export interface YamlDocument {
+  value: Value;
+  /** The place of the document, or of the deepest part of `path` that it has. */
+  locate(path?: Path): Location;
+}
+
+/** How the nodes of a parsed document become values. Templates put their data in through `scalar` and `key`. */
+export interface Reading {
+  locate(offset: number): Location;
+  /** The value of a scalar, or undefined to read it as written. */
+  scalar?(node: Scalar.Parsed): Value | undefined;
+  key?(node: Scalar.Parsed): string | undefined;
+  /** Text that Helm printed: keys are typed like values, the last duplicate wins, and unknown tags are ignored. */
+  foreign?: boolean;
+}
+
+const HINTS: Partial<Record<YAMLError['code'], string>> = {
+  TAB_AS_INDENT: 'indent with spaces',
+  BAD_INDENT: 'line this up with the entries beside it',
+  BLOCK_AS_IMPLICIT_KEY: 'check the indentation, and put a value that holds ": " in quotes',
+  MULTILINE_IMPLICIT_KEY: 'check the indentation, and that each key is followed by ": "',
+  BAD_DQ_ESCAPE: 'use single quotes, or double the backslash',
+};
+
+export function parseYaml(text: string, locate: Reading['locate']): Document.Parsed[] {
+  // The library's own check for duplicate keys is quadratic.
+  const documents = parseAllDocuments(text, { schema: 'failsafe', uniqueKeys: false, prettyErrors: false });
+  const [error] = 'empty' in documents ? documents.errors : documents.flatMap((document) => document.errors);
+  if (!error) return documents;
+  const hint = HINTS[error.code] ?? 'mend the YAML at or just before this place';
+  throw new NylError(`invalid YAML: ${error.message}`, { location: locate(error.pos[0]), hint });
+}
+
+const CORE_TAG = 'tag:yaml.org,2002:';
+
+class Converter {
+  readonly #anchors = new Map<string, { value: Value; nodes: number }>();
+  #nodes = 0;
+  #aliasedNodes = 0;
+
+  constructor(readonly reading: Reading) {}
+
+  value(node: ParsedNode | null, depth: number): Value {
+    if (node === null) return null;
+    if (isAlias(node)) return this.#alias(node);
+    if (depth > MAX_NESTING) this.#fail(node, `YAML is nested more than ${MAX_NESTING} levels deep`, 'flatten it');
+    const before = this.#nodes++;
+    let value: Value;
+    if (isScalar(node)) value = this.#scalar(node);
+    else if (isMap(node)) value = this.#map(node, depth);
+    else value = node.items.map((item) => this.value(item, depth + 1));
+    if (node.anchor) this.#anchors.set(node.anchor, { value, nodes: this.#nodes - before });
+    return value;
+  }
+
+  #alias(node: Alias.Parsed): Value {
+    const target = this.#anchors.get(node.source);
+    if (!target) this.#fail(node, 'this alias has no anchor before it', 'put a value that starts with "*" in quotes');
+    this.#nodes += target.nodes;
+    this.#aliasedNodes += target.nodes;
+    if (this.#aliasedNodes > MAX_ALIASED_NODES) {
+      this.#fail(node, `aliases expand to more than ${MAX_ALIASED_NODES} values`, 'use fewer aliases of aliases');
+    }
+    return target.value;
+  }
+
+  #scalar(node: Scalar.Parsed): Value {
+    const inserted = this.reading.scalar?.(node);
+    if (inserted !== undefined) return inserted;
+    if (node.tag !== undefined) return this.#tagged(node, node.tag.replace(CORE_TAG, '!!'));
+    return node.type === 'PLAIN' ? this.#plain(node) : node.source;
+  }
+
+  #plain(node: Scalar.Parsed): Value {
+    const value = resolvePlain(node.source);
+    if (typeof value !== 'number' && typeof value !== 'bigint') return value;
+    if (!Number.isFinite(Number(value))) this.#fail(node, 'Kubernetes has no such number', 'put it in quotes');
+    return String(value) === node.source ? value : new SpelledNumber(value, node.source);
+  }
+
+  #tagged(node: Scalar.Parsed, tag: string): Value {
+    if (/^!!(int|float|bool|null)$/.test(tag)) return this.#plain(node);
+    if (tag === '!!binary') return Buffer.from(node.source, 'base64').toString();
+    if (this.reading.foreign || /^!(!str|!timestamp)?$/.test(tag)) return node.source;
+    return this.#fail(node, 'this value has an unknown YAML tag', 'put a value that starts with "!" in quotes');
+  }
+
+  #key(node: ParsedNode, depth: number): string {
+    if (isScalar(node) && !this.reading.foreign) {
+      const key = this.reading.key?.(node) ?? node.source;
+      if (node.anchor) this.#anchors.set(node.anchor, { value: key, nodes: 1 });
+      return key;
+    }
+    const key = toJson(this.value(node, depth + 1));
+    if (typeof key !== 'object') return String(key);
+    return this.#fail(node, 'a key must be text', 'put it in quotes; "{{ }}" works only in templates');
+  }
+
+  #map(node: YAMLMap.Parsed, depth: number): ValueMap {
+    const map: ValueMap = new Map();
+    let merged: Set<string> | undefined;
+    for (const { key, value } of node.items) {
+      if (isScalar(key) && key.type === 'PLAIN' && key.source === '<<') {
+        merged ??= new Set();
+        for (const [name, item] of this.#mergedEntries(key, this.value(value, depth + 1))) {
+          // In go-yaml a merge also replaces the keys before it; in the YAML standard it does not.
+          if (map.has(name) && !this.reading.foreign) continue;
+          map.set(name, item);
+          merged.add(name);
+        }
+        continue;
+      }
+      const name = this.#key(key, depth);
+      if (map.has(name) && !merged?.delete(name) && !this.reading.foreign) {
+        this.#fail(key, `the key "${name}" appears twice`, 'remove one, or put "---" between two documents');
+      }
+      map.set(name, this.value(value, depth + 1));
+    }
+    return map;
+  }
+
+  #mergedEntries(key: ParsedNode, sources: Value): ValueMap {
+    const entries: ValueMap = new Map();
+    for (const source of Array.isArray(sources) ? sources : [sources]) {
+      if (!(source instanceof Map)) this.#fail(key, '"<<" merges only maps', 'give it a map or a list of maps');
+      for (const [name, item] of source) if (!entries.has(name)) entries.set(name, item);
+    }
+    return entries;
+  }
+
+  #fail(node: ParsedNode, message: string, hint: string): never {
+    throw new NylError(message, { location: this.reading.locate(node.range[0]), hint });
+  }
+}
+
+function offsetOf(document: Document.Parsed, path: Path): number {
+  let node: ParsedNode | null | undefined = document.contents;
+  let offset = node?.range[0] ?? document.range[0];
+  for (const step of path) {
+    if (isMap(node)) {
+      const pairs: YAMLMap.Parsed['items'] = node.items;
+      const pair = pairs.find(({ key }) => isScalar(key) && key.source === String(step));
+      offset = pair?.key.range[0] ?? offset;
+      node = pair?.value;
+    } else if (isSeq(node)) {
+      node = node.items[Number(step)];
+      offset = node?.range[0] ?? offset;
+    } else break;
+  }
+  return offset;
+}
+
+export function toDocument(document: Document.Parsed, reading: Reading): YamlDocument {
+  return {
+    value: new Converter(reading).value(document.contents, 0),
+    locate: (path = []) => reading.locate(offsetOf(document, path)),
+  };
+}
+
+function read(text: string, file: string, options: Omit<Reading, 'locate'> & { confidential?: boolean }) {
+  const source = text.replaceAll('\r\n', '\n');
+  const locate = (offset: number) => {
+    const location = locationAt(file, source, offset);
+    return options.confidential ? { ...location, excerpt: undefined } : location;
+  };
+  const documents = parseYaml(source, locate).map((document) => toDocument(document, { ...options, locate }));
+  return documents.filter(({ value }) => value !== null);
+}
+
+/** The documents of a user's file, less the empty ones. Errors in a `confidential` file show no excerpt. */
+export function readYaml(text: string, file: string, options: { confidential?: boolean } = {}): YamlDocument[] {
+  return read(text, file, options);
+}
+
+/** The documents of another program's output, exactly as kubectl would read them. */
+export function readForeignYaml(text: string, file: string): Json[] {
+  return read(text, file, { foreign: true, confidential: true }).map(({ value }) => toJson(value));
+}

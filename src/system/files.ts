@@ -1,0 +1,63 @@
+import { mkdirSync, readFileSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, isAbsolute, relative, resolve, sep } from 'node:path';
+import { displayPath, NylError } from '../model/errors.js';
+
+export const MAX_FILE_BYTES = 64 * 1024 * 1024;
+
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+export function pathKind(path: string): 'file' | 'folder' | undefined {
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    return stats && (stats.isDirectory() ? 'folder' : 'file');
+  } catch (error) {
+    if (['ENOTDIR', 'ELOOP'].includes((error as NodeJS.ErrnoException).code ?? '')) return undefined;
+    throw error;
+  }
+}
+
+/** A UTF-8 file, without its byte order mark. */
+export function readText(path: string): string {
+  if (pathKind(path) !== 'file') {
+    throw new NylError(`there is no file ${displayPath(path)}`, { hint: 'check the path and its letter case' });
+  }
+  const location = { file: path };
+  if (statSync(path).size > MAX_FILE_BYTES) {
+    throw new NylError(`this file is larger than ${MAX_FILE_BYTES / 2 ** 20} MiB`, { location, hint: 'split it' });
+  }
+  const bytes = readFileSync(path);
+  try {
+    return utf8.decode(bytes);
+  } catch {
+    throw new NylError('this file is not UTF-8 text', { location, hint: 'save it as UTF-8' });
+  }
+}
+
+export function isInside(root: string, path: string): boolean {
+  const way = relative(root, path);
+  return way !== '..' && !way.startsWith(`..${sep}`) && !isAbsolute(way);
+}
+
+/** True if `path` leaves `root`, by `..` or through a link. A path that does not exist is judged by its name. */
+export function escapes(root: string, path: string): boolean {
+  const target = resolve(root, path);
+  if (!pathKind(target)) return !isInside(root, target);
+  return !isInside(realpathSync.native(root), realpathSync.native(target));
+}
+
+/** A name beside `path` that no other process uses, for content that is renamed into place once it is whole. */
+export function stagingPath(path: string): string {
+  return `${path}.${process.pid}-${Math.random().toString(36).slice(2)}.partial`;
+}
+
+/** Readers see the old content or the new, never a part. */
+export function writeAtomically(path: string, content: string | Uint8Array, mode = 0o666): void {
+  mkdirSync(dirname(path), { recursive: true });
+  const staged = stagingPath(path);
+  try {
+    writeFileSync(staged, content, { mode, flag: 'wx' });
+    renameSync(staged, path);
+  } finally {
+    rmSync(staged, { force: true });
+  }
+}

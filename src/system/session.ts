@@ -1,0 +1,29 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { Redactor } from '../model/redactor.js';
+import type { Reporter, Session } from '../model/session.js';
+
+export interface SessionOptions {
+  /** Receives warnings and progress. Without one, a run is silent. */
+  reporter?: Partial<Reporter>;
+  /** `NYL_CACHE_DIR`, or `nyl` in the user's cache folder, by default. */
+  cacheDir?: string;
+  /** Use only charts and Git sources that are already in the cache. */
+  offline?: boolean;
+}
+
+export function createSession({ reporter, cacheDir, offline = false }: SessionOptions = {}): Session {
+  const { NYL_CACHE_DIR, XDG_CACHE_HOME } = process.env;
+  const redactor = new Redactor();
+  return {
+    redactor,
+    offline,
+    cacheDir: resolve(cacheDir || NYL_CACHE_DIR || join(XDG_CACHE_HOME || join(homedir(), '.cache'), 'nyl')),
+    reporter: {
+      warn: (message) => reporter?.warn?.(redactor.redact(message)),
+      info: (message) => reporter?.info?.(redactor.redact(message)),
+      debug: (message) => reporter?.debug?.(redactor.redact(message)),
+      task: (label) => reporter?.task?.(redactor.redact(label)) ?? (() => {}),
+    },
+  };
+}

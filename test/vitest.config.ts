@@ -1,0 +1,13 @@
+import { defineConfig } from 'vitest/config';
+import { root } from '../bin/dev/paths.js';
+
+export default defineConfig({
+  test: {
+    root,
+    include: ['test/**/*.test.ts'],
+    setupFiles: ['test/support/isolate.ts'],
+    maxWorkers: '100%',
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+  },
+});
