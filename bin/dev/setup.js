@@ -34,6 +34,8 @@ const NEEDS = {
     { name: 'ssh', conda: 'openssh' },
     { name: 'ssh-keygen', conda: 'openssh' },
     { name: 'sshd', conda: 'openssh' },
+    { name: 'zsh', conda: 'zsh' },
+    { name: 'fish', conda: 'fish' },
     { name: 'docker-registry', debian: 'docker-registry' },
   ],
   bench: [anyHelm, ...kubernetes, { name: 'helmfile', conda: 'helmfile' }, { name: 'kustomize', conda: 'kustomize' }],

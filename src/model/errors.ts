@@ -1,4 +1,5 @@
 import { isAbsolute, relative } from 'node:path';
+import { once } from './memo.js';
 
 export interface Location {
   file: string;
@@ -63,6 +64,19 @@ export function locationAt(file: string, text: string, offset: number): Location
   const end = text.indexOf('\n', offset);
   const line = before.split('\n').length;
   return { file, line, column: offset - start + 1, excerpt: text.slice(start, end < 0 ? undefined : end) };
+}
+
+/** A file and line that are worked out only if someone reads them, since that means a scan of the file. */
+export function lazyLocation(locate: () => Location): Location {
+  const found = once(locate);
+  return {
+    get file() {
+      return found().file;
+    },
+    get line() {
+      return found().line;
+    },
+  };
 }
 
 /** Paths are absolute inside nyl, and relative to the working directory on screen. */

@@ -58,11 +58,16 @@ export class Redactor {
   }
 
   redact(text: string): string {
-    this.#patterns ??= this.#compile();
-    const { long, short } = this.#patterns;
-    // Long ones are searched as text: a regular expression has a size limit that a certificate bundle passes.
-    const masked = long.reduce((rest, spelling) => rest.replaceAll(spelling, MASK), text);
+    const masked = this.redactDistinctive(text);
+    const short = this.#patterns?.short;
     return short ? masked.replace(short, MASK) : masked;
+  }
+
+  /** Leaves short secrets such as `no` or `80`, which data also holds by chance. */
+  redactDistinctive(text: string): string {
+    this.#patterns ??= this.#compile();
+    // Searched as text: a regular expression has a size limit that a certificate bundle passes.
+    return this.#patterns.long.reduce((rest, spelling) => rest.replaceAll(spelling, MASK), text);
   }
 
   /** A copy of `error` that is safe to show. Any other exception becomes a `NylError` too. */

@@ -1,0 +1,17 @@
+import { isObject, type Json, type Path, toPointer, valueAt } from './json.js';
+
+function* differingPaths(a: Json | undefined, b: Json | undefined, path: Path): Generator<Path> {
+  if (a === b) return;
+  if (!(isObject(a) && isObject(b)) && !(Array.isArray(a) && Array.isArray(b))) {
+    yield path;
+    return;
+  }
+  for (const key of new Set([...Object.keys(a), ...Object.keys(b)])) {
+    yield* differingPaths(valueAt(a, key), valueAt(b, key), [...path, key]);
+  }
+}
+
+/** JSON pointers to the outermost places where `a` and `b` stop being alike. Lists are compared by position. */
+export function differingPointers(a: Json, b: Json): string[] {
+  return Array.from(differingPaths(a, b, []), toPointer);
+}
