@@ -1,0 +1,159 @@
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { NylError } from '../model/errors.js';
+import { type Json, objectsAt, stringAt } from '../model/json.js';
+import { memo, once } from '../model/memo.js';
+import type { Session } from '../model/session.js';
+import { readForeignYaml } from '../model/yaml/read.js';
+import { pathKind, readText } from '../system/files.js';
+import { findProgram, runProgram } from '../system/programs.js';
+import type { Login, Remote } from './references.js';
+
+export interface RepositoryAccess {
+  url: string;
+  /** Absolute. */
+  caFile?: string;
+  insecureSkipVerify?: boolean;
+  plainHttp?: boolean;
+  /** Called only when a request is really made, because it may open a secret store. */
+  credentials?: () => Promise<Login>;
+}
+
+/** All that is known about how to reach one URL. */
+export interface Access extends Omit<RepositoryAccess, 'credentials'> {
+  certFile?: string;
+  keyFile?: string;
+  credentials?: () => Promise<Login | undefined>;
+}
+
+/** The user name by which Docker's logins mark a refresh token. */
+export const IDENTITY_TOKEN = '<token>';
+
+function asPrefix(text: string): string {
+  if (!URL.canParse(text)) return text;
+  const { protocol, host, pathname } = new URL(text);
+  return `${protocol}//${host.toLowerCase()}${pathname.replace(/\/+$/, '')}/`;
+}
+
+/** The entry with the longest URL that `url` starts with, on a path boundary. */
+export function longestPrefix<T extends { url: string }>(entries: readonly T[], url: string): T | undefined {
+  const covering = entries.filter((entry) => asPrefix(url).startsWith(asPrefix(entry.url)));
+  return covering.sort((a, b) => asPrefix(b.url).length - asPrefix(a.url).length)[0];
+}
+
+function helmConfig(...path: string[]): string {
+  const { HELM_CONFIG_HOME, XDG_CONFIG_HOME } = process.env;
+  const base = XDG_CONFIG_HOME || join(homedir(), process.platform === 'darwin' ? 'Library/Preferences' : '.config');
+  return join(HELM_CONFIG_HOME || join(base, 'helm'), ...path);
+}
+
+function readConfig(file: string): Json | undefined {
+  return pathKind(file) === 'file' ? readForeignYaml(readText(file), file)[0] : undefined;
+}
+
+function helmRepositories(): (Access & { name?: string })[] {
+  const config = readConfig(process.env.HELM_REPOSITORY_CONFIG || helmConfig('repositories.yaml'));
+  return objectsAt(config, 'repositories').map((entry) => {
+    const field = (name: string) => String(entry[name] ?? '') || undefined;
+    const [username = '', password = ''] = [field('username'), field('password')];
+    return {
+      name: field('name'),
+      url: field('url') ?? '',
+      caFile: field('caFile'),
+      certFile: field('certFile'),
+      keyFile: field('keyFile'),
+      insecureSkipVerify: entry.insecure_skip_tls_verify === true,
+      credentials: username || password ? async () => ({ username, password }) : undefined,
+    };
+  });
+}
+
+function storedLogin(config: Json | undefined, server: string): Login | undefined {
+  const keys = [server, `https://${server}`, `http://${server}`, `https://${server}/v1/`, `https://${server}/v2/`];
+  for (const key of keys) {
+    const field = (name: string) => stringAt(config, 'auths', key, name);
+    const [token, auth, username] = [field('identitytoken'), field('auth'), field('username')];
+    if (token) return { username: IDENTITY_TOKEN, password: token };
+    if (username) return { username, password: field('password') ?? '' };
+    if (auth) {
+      const [user = '', ...password] = Buffer.from(auth, 'base64').toString().split(':');
+      return { username: user, password: password.join(':') };
+    }
+  }
+  return undefined;
+}
+
+/** Finds the credentials and trust for a URL: in the URL itself, then in `repositories`, then in the user's logins. */
+export class Keyring {
+  readonly #helmRepositories = once(helmRepositories);
+  readonly #registryLogins = new Map<string, Promise<Login | undefined>>();
+
+  constructor(
+    readonly session: Session,
+    readonly repositories: readonly RepositoryAccess[],
+  ) {}
+
+  /** Leaves out the user's logins, since Git finds its own. */
+  declared({ url, login }: Remote): Access {
+    const entry = longestPrefix(this.repositories, url);
+    return { ...entry, url, credentials: login ? async () => login : entry?.credentials };
+  }
+
+  access(remote: Remote): Access {
+    const { url } = remote;
+    const declared = this.declared(remote);
+    const saved: Partial<Access> | undefined = url.startsWith('oci:')
+      ? { credentials: () => this.#registryLogin(new URL(url).host) }
+      : longestPrefix(this.#helmRepositories(), url);
+    return {
+      ...saved,
+      url,
+      plainHttp: declared.plainHttp,
+      caFile: declared.caFile ?? saved?.caFile,
+      insecureSkipVerify: declared.insecureSkipVerify ?? saved?.insecureSkipVerify,
+      credentials: declared.credentials ?? saved?.credentials,
+    };
+  }
+
+  /** The URL that `helm repo add` saved under `name`. */
+  aliasUrl(name: string): string {
+    const url = this.#helmRepositories().find((entry) => entry.name === name)?.url;
+    if (url) return url;
+    throw new NylError(`Helm knows no repository named "${name}"`, {
+      hint: `run \`helm repo add ${name} URL\`, or write the URL in Chart.yaml`,
+    });
+  }
+
+  #registryLogin(host: string): Promise<Login | undefined> {
+    return memo(this.#registryLogins, host, async () => {
+      const { HELM_REGISTRY_CONFIG, DOCKER_CONFIG } = process.env;
+      const server = /^((registry-1|index)\.)?docker\.io$/.test(host) ? 'https://index.docker.io/v1/' : host;
+      for (const file of [
+        HELM_REGISTRY_CONFIG || helmConfig('registry', 'config.json'),
+        join(DOCKER_CONFIG || join(homedir(), '.docker'), 'config.json'),
+      ]) {
+        const config = readConfig(file);
+        const helper = stringAt(config, 'credHelpers', server) ?? stringAt(config, 'credsStore');
+        const helped = helper ? await this.#askHelper(helper, server) : undefined;
+        const login = helped ?? storedLogin(config, server) ?? storedLogin(config, host);
+        if (login) return login;
+      }
+      return undefined;
+    });
+  }
+
+  async #askHelper(helper: string, server: string): Promise<Login | undefined> {
+    const name = `docker-credential-${helper}`;
+    const program = findProgram(name);
+    if (!program) {
+      this.session.reporter.warn(`the credential helper ${name} is not on PATH; trying ${server} without it`);
+      return undefined;
+    }
+    const { exitCode, stdout } = await runProgram(this.session, program, ['get'], { input: server });
+    // Helpers exit with 1 when they have no login for the server.
+    if (exitCode !== 0) return undefined;
+    const [answer] = readForeignYaml(stdout, name);
+    const [username = '', password] = [stringAt(answer, 'Username'), stringAt(answer, 'Secret')];
+    return password ? { username, password } : undefined;
+  }
+}

@@ -1,0 +1,60 @@
+import { createHash } from 'node:crypto';
+import { mkdirSync, readFileSync, realpathSync } from 'node:fs';
+import { join } from 'node:path';
+import { NylError } from '../model/errors.js';
+import { type Json, stringAt } from '../model/json.js';
+import { pathKind, writeAtomically } from '../system/files.js';
+
+export function sha256(content: string | Uint8Array): string {
+  return createHash('sha256').update(content).digest('hex');
+}
+
+export function notCached(subject: string): NylError {
+  return new NylError(`${subject} is not in the cache, and this run is offline`, {
+    hint: 'run `nyl template` or `nyl lock` once with the network, or use a bundle',
+  });
+}
+
+/** Downloads on disk. Entries are renamed into place whole, so processes share them with no lock. */
+export class DownloadCache {
+  constructor(readonly cacheDir: string) {}
+
+  /** The real path of a folder of the cache. */
+  folder(name: 'charts' | 'git' | 'assembled'): string {
+    const dir = join(this.cacheDir, 'sources', name);
+    mkdirSync(dir, { recursive: true, mode: 0o700 });
+    return realpathSync.native(dir);
+  }
+
+  /** The path of the archive with this digest, unless it is absent or damaged. */
+  archive(digest: string): string | undefined {
+    const path = join(this.folder('charts'), `${digest}.tgz`);
+    return pathKind(path) && sha256(readFileSync(path)) === digest ? path : undefined;
+  }
+
+  storeArchive(bytes: Uint8Array): { path: string; digest: string } {
+    const digest = sha256(bytes);
+    const path = join(this.folder('charts'), `${digest}.tgz`);
+    writeAtomically(path, bytes);
+    return { path, digest };
+  }
+
+  /** The fields that were last noted under `key`. A damaged note counts as none. */
+  recall<Field extends string>(key: readonly string[], ...fields: Field[]): Record<Field, string> | undefined {
+    let note: Json;
+    try {
+      note = JSON.parse(readFileSync(this.#notePath(key), 'utf8'));
+    } catch {
+      return undefined;
+    }
+    return fields.every((field) => stringAt(note, field)) ? (note as Record<Field, string>) : undefined;
+  }
+
+  note(key: readonly string[], fields: Record<string, string>): void {
+    writeAtomically(this.#notePath(key), JSON.stringify(fields));
+  }
+
+  #notePath(key: readonly string[]): string {
+    return join(this.cacheDir, 'sources', 'notes', `${sha256(JSON.stringify(key))}.json`);
+  }
+}

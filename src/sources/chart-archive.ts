@@ -1,0 +1,63 @@
+import { gunzipSync } from 'node:zlib';
+import { NylError } from '../model/errors.js';
+import { SpelledNumber, type Value } from '../model/value.js';
+import { readYaml } from '../model/yaml/read.js';
+import { type DownloadCache, sha256 } from './cache.js';
+
+/** Helm's own limit, packed or unpacked. */
+export const MAX_ARCHIVE_BYTES = 100 * 2 ** 20;
+
+export type ChartName = { name: string; version: string };
+
+export function isExactVersion(text: string): boolean {
+  return /^v?\d+\.\d+\.\d+(-[\da-z.-]+)?(\+[\da-z.-]+)?$/i.test(text);
+}
+
+/** A field of one of Helm's files, with the spelling that it has there. */
+export function textField(map: Value | undefined, key: string): string {
+  const value = map instanceof Map ? map.get(key) : undefined;
+  return value instanceof SpelledNumber ? value.spelling : String(value ?? '');
+}
+
+export function chartName(metadata: Value | undefined, file: string): ChartName {
+  const [name, version] = [textField(metadata, 'name'), textField(metadata, 'version')];
+  if (name && version) return { name, version };
+  throw new NylError(`this chart has no ${name ? 'version' : 'name'}`, {
+    location: { file },
+    hint: 'add it to Chart.yaml',
+  });
+}
+
+async function readChartYaml(bytes: Buffer, subject: string): Promise<string> {
+  const { Parser } = await import('tar');
+  const hint = 'it must be a .tgz as `helm package` writes it';
+  const chunks: Buffer[] = [];
+  try {
+    const parser = new Parser({
+      strict: true,
+      filter: (path) => /^[^/]+\/Chart\.yaml$/.test(path),
+      onReadEntry: (entry) => entry.on('data', (chunk) => chunks.push(chunk)),
+    });
+    const tar = gunzipSync(bytes, { maxOutputLength: MAX_ARCHIVE_BYTES });
+    await new Promise((resolve, reject) => parser.on('error', reject).on('end', resolve).end(tar));
+  } catch (error) {
+    if (!(error instanceof RangeError))
+      throw new NylError(`${subject} is not a chart archive, or is damaged`, { hint });
+    throw new NylError(`${subject} unpacks to more than ${MAX_ARCHIVE_BYTES / 2 ** 20} MiB`, {
+      hint: 'Helm refuses such a chart; list its large files in .helmignore',
+    });
+  }
+  if (chunks.length === 0) throw new NylError(`${subject} holds no Chart.yaml`, { hint });
+  return new TextDecoder().decode(Buffer.concat(chunks));
+}
+
+/** Checks an archive and reads its name and version, once for each content. */
+export async function inspectArchive(cache: DownloadCache, bytes: Buffer, subject: string): Promise<ChartName> {
+  const key = ['archive', sha256(bytes)];
+  const known = cache.recall(key, 'name', 'version');
+  if (known) return known;
+  const file = `Chart.yaml of ${subject}`;
+  const found = chartName(readYaml(await readChartYaml(bytes, subject), file)[0]?.value, file);
+  cache.note(key, found);
+  return found;
+}

@@ -1,0 +1,148 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import pLimit from 'p-limit';
+import { NylError } from '../model/errors.js';
+import { memo } from '../model/memo.js';
+import type { Session } from '../model/session.js';
+import { suggestion } from '../model/suggest.js';
+import { pathKind } from '../system/files.js';
+import { requireProgram, runProgram } from '../system/programs.js';
+import type { Keyring } from './access.js';
+import { publishFolder, withStaging } from './folders.js';
+import type { GitSource } from './references.js';
+import { PassingFault, withRetries } from './retry.js';
+
+const MAX_CONCURRENT_COMMANDS = 8;
+const PASSING =
+  /connection (reset|timed out|closed)|operation timed out|temporary failure|early EOF|unexpected disconnect|RPC failed|empty reply|error: (429|50[0234])/i;
+const DENIED = /authentication failed|could not read (username|password)|permission denied|error: 40[13]/i;
+
+// The same commit must give the same files for everyone, and checking it out must run none of its code.
+const CONFIG = [
+  ['core.autocrlf', 'false'],
+  ['core.eol', 'lf'],
+  ['core.attributesFile', '/dev/null'],
+  ['core.hooksPath', '/dev/null'],
+  ['core.fsmonitor', 'false'],
+  ['core.sparseCheckout', 'false'],
+  ['maintenance.auto', 'false'],
+];
+
+// Git sets these for its hooks, where they would point our commands at the user's repository.
+const REPOSITORY_VARIABLES = ['GIT_DIR', 'GIT_WORK_TREE', 'GIT_INDEX_FILE', 'GIT_OBJECT_DIRECTORY', 'GIT_COMMON_DIR'];
+
+const LOGIN_HELPER = `!f() { test "$1" = get && printf 'username=%s\\npassword=%s\\n' "$NYL_GIT_USERNAME" "$NYL_GIT_PASSWORD"; }; f`;
+
+export interface ResolvedRef {
+  /** Abbreviated, if the reference is. */
+  commit: string;
+  /** The full name of the branch or tag. */
+  name?: string;
+}
+
+/** Runs Git, which brings the user's SSH keys, credential helpers, proxies and `insteadOf` rules. */
+export class Git {
+  readonly #refs = new Map<string, Promise<Map<string, string>>>();
+  readonly #limit = pLimit(MAX_CONCURRENT_COMMANDS);
+
+  constructor(
+    readonly session: Session,
+    readonly keyring: Keyring,
+  ) {}
+
+  async resolve(source: GitSource): Promise<ResolvedRef> {
+    const { url, ref } = source;
+    const refs = await memo(this.#refs, url, () => this.#listRefs(source));
+    for (const name of [ref, `refs/tags/${ref}`, `refs/heads/${ref}`]) {
+      const commit = refs.get(`${name}^{}`) ?? refs.get(name);
+      if (commit) return { commit, name };
+    }
+    if (/^[\da-f]{7,}$/i.test(ref)) return { commit: ref.toLowerCase() };
+    const names = [...refs.keys()].flatMap((name) => /^refs\/(?:heads|tags)\/([^^]+)$/.exec(name)?.[1] ?? []);
+    throw new NylError(ref === 'HEAD' ? `${url} has no default branch` : `${url} has no branch or tag "${ref}"`, {
+      hint: suggestion(ref, names) ?? 'the repository is empty',
+    });
+  }
+
+  /** Puts the files of a commit in `<parent>/<commit>`, and returns the whole name of the commit. */
+  checkOut(source: GitSource, commit: string, parent: string): Promise<string> {
+    return withStaging(join(parent, commit), async (staging) => {
+      const [gitDir, tree] = [join(staging, 'git'), join(staging, 'tree')];
+      const git = (...args: string[]) => this.#run(source, ['--git-dir', gitDir, ...args]);
+      const fetch = (...args: string[]) => git('fetch', '--quiet', '--no-tags', '--no-recurse-submodules', ...args);
+      await git(
+        'init',
+        '--quiet',
+        '--bare',
+        '--template=',
+        `--object-format=${commit.length === 64 ? 'sha256' : 'sha1'}`,
+      );
+      try {
+        await fetch('--depth=1', '--', source.url, commit);
+      } catch (error) {
+        if (error instanceof PassingFault) throw error;
+        // Not every server gives out a single commit, and none does by an abbreviated name.
+        await fetch('--', source.url, '+refs/heads/*:refs/heads/*', '+refs/tags/*:refs/tags/*');
+      }
+      const found = await git('rev-parse', '--verify', '--quiet', `${commit}^{commit}`).catch(() => {
+        throw new NylError(`${source.url} has no commit ${commit}`, {
+          hint: 'check the ref; if its history was rewritten, run `nyl lock --update`',
+        });
+      });
+      const whole = found.trim();
+      if (pathKind(join(parent, whole))) return whole;
+      mkdirSync(tree);
+      await git('--work-tree', tree, 'read-tree', '--reset', '-u', '--no-recurse-submodules', whole);
+      publishFolder(tree, join(parent, whole));
+      return whole;
+    });
+  }
+
+  async #listRefs(source: GitSource): Promise<Map<string, string>> {
+    const listing = await this.#run(source, ['ls-remote', '--', source.url]);
+    return new Map([...listing.matchAll(/^([\da-f]+)\t(.+)$/gm)].map(([, commit = '', name = '']) => [name, commit]));
+  }
+
+  async #run(source: GitSource, args: string[]): Promise<string> {
+    const program = requireProgram('git', 'install Git, or render from a bundle');
+    const env = await this.#environment(source);
+    return withRetries(this.session, async () => {
+      const { exitCode, stdout, stderr } = await this.#limit(() => runProgram(this.session, program, args, { env }));
+      if (exitCode === 0) return stdout;
+      // An `insteadOf` rule can put a token into the URL that Git reports.
+      const cause = stderr.trim().replace(/(:\/\/)[^/\s]*@/g, '$1');
+      throw new (PASSING.test(cause) ? PassingFault : NylError)(`cannot fetch ${source.url}\n${cause}`, {
+        hint: DENIED.test(cause)
+          ? 'log in with a Git credential helper or an SSH key, or give credentials under `repositories`'
+          : 'check that `git ls-remote` works with this URL; --offline uses what is in the cache',
+      });
+    });
+  }
+
+  /** Settings and credentials travel in the environment, which other users cannot read. */
+  async #environment(source: GitSource): Promise<Record<string, string | undefined>> {
+    const { caFile, insecureSkipVerify, credentials } = this.keyring.declared(source);
+    const login = await credentials?.();
+    const config = [...CONFIG];
+    if (login) {
+      this.session.redactor.add(login.password || login.username);
+      // The empty entry turns off the user's own helpers for this host, which would store the password.
+      const helper = `credential.${new URL(source.url).origin}.helper`;
+      config.push([helper, ''], [helper, LOGIN_HELPER]);
+    }
+    const inherited = Number(process.env.GIT_CONFIG_COUNT ?? 0);
+    return {
+      ...Object.fromEntries(REPOSITORY_VARIABLES.map((name) => [name, undefined])),
+      ...Object.fromEntries(config.map(([key], at) => [`GIT_CONFIG_KEY_${inherited + at}`, key])),
+      ...Object.fromEntries(config.map(([, value], at) => [`GIT_CONFIG_VALUE_${inherited + at}`, value])),
+      ...(caFile && { GIT_SSL_CAINFO: caFile }),
+      ...(insecureSkipVerify && { GIT_SSL_NO_VERIFY: '1' }),
+      GIT_CONFIG_COUNT: String(inherited + config.length),
+      GIT_TERMINAL_PROMPT: '0',
+      GIT_LFS_SKIP_SMUDGE: '1',
+      LC_ALL: 'C',
+      NYL_GIT_USERNAME: login?.username,
+      NYL_GIT_PASSWORD: login?.password,
+    };
+  }
+}

@@ -1,0 +1,171 @@
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { createSecureContext, rootCertificates } from 'node:tls';
+import { gunzipSync } from 'node:zlib';
+import pLimit from 'p-limit';
+import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from 'undici';
+import { NylError } from '../model/errors.js';
+import { memo } from '../model/memo.js';
+import type { Session } from '../model/session.js';
+import { pathKind, readText } from '../system/files.js';
+import type { Access } from './access.js';
+import type { Login } from './references.js';
+import { PassingFault, withRetries } from './retry.js';
+
+const MAX_REDIRECTS = 10;
+const MAX_CONCURRENT_REQUESTS = 16;
+const MAX_SILENCE_MS = 60_000;
+const MAX_RETRY_AFTER_S = 20;
+const SYSTEM_AUTHORITIES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt'];
+const PASSING_STATUS = [408, 429, 500, 502, 503, 504];
+const PASSING_CODE =
+  /^(ECONN(RESET|REFUSED|ABORTED)|EPIPE|ETIMEDOUT|EAI_AGAIN|Z_\w+|UND_ERR_(SOCKET|RES_\w+|\w+_TIMEOUT))$/;
+
+export interface HttpRequest {
+  url: URL;
+  maxBytes: number;
+  headers?: Record<string, string>;
+  /** Sent by POST, and never to the target of a redirect. */
+  form?: URLSearchParams;
+  /** Asked for each URL on the way, so that a redirect gets only what is meant for its target. */
+  authorize(url: URL): Promise<{ access: Access; authorization?: string }>;
+}
+
+export interface HttpResponse {
+  /** Where the redirects ended. */
+  url: URL;
+  status: number;
+  header(name: string): string | undefined;
+  body: Buffer;
+}
+
+/** Without credentials and the query, which may hold a signature. */
+export function showUrl({ origin, pathname }: URL): string {
+  return origin + pathname;
+}
+
+export function statusError({ url, status }: HttpResponse, hint: string): NylError {
+  if (status !== 401 && status !== 403) return new NylError(`${showUrl(url)} answered with HTTP ${status}`, { hint });
+  return new NylError(`${showUrl(url)} refused access with HTTP ${status}: the credentials are missing or wrong`, {
+    hint: 'give a username and password under `repositories`, or log in with `helm repo add` or `helm registry login`',
+  });
+}
+
+function connectionError(url: URL, error: unknown): NylError {
+  if (error instanceof NylError) return error;
+  const { code = '', message } = error as NodeJS.ErrnoException;
+  const failed = `cannot fetch ${showUrl(url)}`;
+  if (/WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG/.test(code)) {
+    return new NylError(`${failed}: the server does not speak TLS`, {
+      hint: 'use http://, or for an OCI registry set `plainHttp: true` under `repositories`',
+    });
+  }
+  if (/CERT|SIGNATURE/.test(code)) {
+    return new NylError(`${failed}: its certificate is not trusted (${message})`, {
+      hint: 'give the certificate of its authority as `caFile` under `repositories`',
+    });
+  }
+  return new (PASSING_CODE.test(code) ? PassingFault : NylError)(`${failed}: ${message || code}`, {
+    hint: 'check the URL, the network and HTTPS_PROXY; --offline uses what is in the cache',
+  });
+}
+
+/** Helm trusts the system's authorities, and Node by itself does not. */
+function tlsOptions({ caFile, certFile, keyFile, insecureSkipVerify }: Access) {
+  const { SSL_CERT_FILE, NODE_EXTRA_CA_CERTS } = process.env;
+  const shared = [...(SSL_CERT_FILE ? [SSL_CERT_FILE] : SYSTEM_AUTHORITIES), NODE_EXTRA_CA_CERTS ?? ''];
+  const ca = [
+    ...rootCertificates,
+    ...shared.filter((file) => pathKind(file) === 'file').map((file) => readFileSync(file)),
+  ];
+  if (caFile) ca.push(readText(caFile));
+  const client = certFile && keyFile ? { cert: readText(certFile), key: readText(keyFile) } : {};
+  return { secureContext: createSecureContext({ ca, ...client }), rejectUnauthorized: !insecureSkipVerify };
+}
+
+async function readBody(url: URL, response: Dispatcher.ResponseData, maxBytes: number): Promise<Buffer> {
+  const tooLarge = new NylError(`${showUrl(url)} is larger than ${maxBytes / 2 ** 20} MiB`, {
+    hint: 'check that the URL is the right one',
+  });
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of response.body) {
+    size += chunk.length;
+    if (Math.max(size, Number(response.headers['content-length'] ?? 0)) > maxBytes) throw tooLarge;
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+export class Http {
+  readonly #dispatchers = new Map<string, Dispatcher>();
+  readonly #limit = pLimit(MAX_CONCURRENT_REQUESTS);
+
+  constructor(readonly session: Session) {}
+
+  basic({ username, password }: Login): string {
+    this.session.redactor.add(password || username);
+    return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
+  }
+
+  /** Follows redirects and retries passing faults. Any other status is the caller's to judge. */
+  send(wanted: HttpRequest): Promise<HttpResponse> {
+    return withRetries(this.session, async () => {
+      const response = await this.#follow(wanted);
+      if (!PASSING_STATUS.includes(response.status)) return response;
+      await sleep(Math.min(Number(response.header('retry-after')) || 0, MAX_RETRY_AFTER_S) * 1000);
+      throw new PassingFault(`${showUrl(response.url)} answered with HTTP ${response.status}`, {
+        hint: 'try again later; --offline uses what is in the cache',
+      });
+    });
+  }
+
+  async #follow(wanted: HttpRequest): Promise<HttpResponse> {
+    let { url } = wanted;
+    for (let hop = 0; hop <= MAX_REDIRECTS; hop++) {
+      const response = await this.#exchange({ ...wanted, url });
+      const target = response.header('location');
+      if (wanted.form || ![301, 302, 303, 307, 308].includes(response.status)) return response;
+      if (!target || !URL.canParse(target, url.href)) return response;
+      url = new URL(target, url);
+    }
+    throw new NylError(`${showUrl(wanted.url)} redirects more than ${MAX_REDIRECTS} times`, { hint: 'check the URL' });
+  }
+
+  async #exchange({ url, headers, form, maxBytes, authorize }: HttpRequest): Promise<HttpResponse> {
+    const { access, authorization } = await authorize(url);
+    this.session.reporter.debug(`fetch ${showUrl(url)}`);
+    try {
+      return await this.#limit(async () => {
+        const response = await request(url, {
+          dispatcher: this.#dispatcher(url, access),
+          method: form ? 'POST' : 'GET',
+          body: form?.toString(),
+          headers: { 'user-agent': 'nyl', ...headers, authorization },
+          headersTimeout: MAX_SILENCE_MS,
+          bodyTimeout: MAX_SILENCE_MS,
+        });
+        const header = (name: string) => [response.headers[name]].flat()[0];
+        const raw = await readBody(url, response, maxBytes);
+        // Some servers label a .tgz as gzip-encoded, so only an encoding that was asked for is undone.
+        const encoded = headers?.['accept-encoding'] && header('content-encoding') === 'gzip';
+        const body = encoded ? gunzipSync(raw, { maxOutputLength: maxBytes }) : raw;
+        return { url, status: response.statusCode, header, body };
+      });
+    } catch (error) {
+      throw connectionError(url, error);
+    }
+  }
+
+  #dispatcher({ protocol, hostname }: URL, access: Access): Dispatcher {
+    // Like Helm, never send a request for this machine to a proxy.
+    const direct = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
+    const key = JSON.stringify([direct, protocol, access.caFile, access.certFile, access.insecureSkipVerify]);
+    return memo(this.#dispatchers, key, () => {
+      const connect = protocol === 'https:' ? tlsOptions(access) : {};
+      return direct
+        ? new Agent({ connect })
+        : new EnvHttpProxyAgent({ connect, requestTls: connect, proxyTunnel: false });
+    });
+  }
+}

@@ -1,0 +1,164 @@
+import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import type { Chart } from '../model/chart.js';
+import { displayPath, type Location, NylError, placed } from '../model/errors.js';
+import { memo } from '../model/memo.js';
+import { readYaml, type YamlDocument } from '../model/yaml/read.js';
+import { escapes, pathKind, readText } from '../system/files.js';
+import { type DownloadCache, sha256 } from './cache.js';
+import { chartName, inspectArchive, MAX_ARCHIVE_BYTES, textField } from './chart-archive.js';
+import { listChartFiles } from './chart-files.js';
+import { publishFolder, withStaging } from './folders.js';
+import { leavesRepository, locate, namesIn, type Place } from './places.js';
+import { parseChartRepository, passwordsIn } from './references.js';
+import type { RemoteCharts } from './remote-charts.js';
+
+interface Dependency {
+  name: string;
+  version: string;
+  repository: string;
+  location: Location;
+}
+
+export async function satisfies(version: string, range: string): Promise<boolean> {
+  if (range === '' || range === version) return true;
+  return (await import('./versions.js')).matching([version], range).length > 0;
+}
+
+function readChartFile({ dir, checkout }: Place, name: string): YamlDocument | undefined {
+  const file = join(dir, name);
+  if (checkout && escapes(checkout, file)) throw leavesRepository(`the link ${displayPath(file)}`);
+  return pathKind(file) ? readYaml(readText(file), file)[0] : undefined;
+}
+
+function dependenciesIn(document: YamlDocument | undefined): Dependency[] {
+  const list = document?.value instanceof Map ? document.value.get('dependencies') : undefined;
+  if (!document || !Array.isArray(list)) return [];
+  return list.map((item, at) => ({
+    name: textField(item, 'name'),
+    version: textField(item, 'version'),
+    repository: textField(item, 'repository'),
+    location: document.locate(['dependencies', at]),
+  }));
+}
+
+/** The version that Chart.lock gives a dependency, or else its own range. */
+async function lockedVersion({ name, version }: Dependency, lock: Dependency[]): Promise<string> {
+  const candidates = lock.filter((entry) => entry.name === name);
+  for (const entry of candidates) if (await satisfies(entry.version, version)) return entry.version;
+  if (!candidates[0]) return version || '*';
+  throw new NylError(`${basename(candidates[0].location.file)} has ${name} ${candidates[0].version}, not ${version}`, {
+    hint: 'run `helm dependency update` in the chart, or delete its lock file',
+  });
+}
+
+/** Charts in folders and archives on disk. One that lacks dependencies is copied to the cache and completed there. */
+export class LocalCharts {
+  readonly #charts = new Map<string, Promise<Chart>>();
+
+  constructor(
+    readonly cache: DownloadCache,
+    readonly remote: RemoteCharts,
+  ) {}
+
+  /** `path` is a real path. */
+  chart(path: string, checkout: string | undefined): Promise<Chart> {
+    return memo(this.#charts, path, () => this.#load({ dir: path, checkout }, []));
+  }
+
+  async #load(place: Place, dependents: string[]): Promise<Chart> {
+    const { dir, checkout } = place;
+    if (pathKind(dir) === 'file') return this.#archive(dir);
+    if (dependents.includes(dir)) {
+      throw new NylError(`charts depend on each other: ${[...dependents, dir].map(displayPath).join(' > ')}`, {
+        hint: 'remove one of these dependencies',
+      });
+    }
+    const metadata = readChartFile(place, 'Chart.yaml');
+    if (!metadata) {
+      throw new NylError(`${displayPath(dir)} is not a chart: its Chart.yaml is missing or empty`, {
+        hint: '`chart` names the folder that holds Chart.yaml, or a .tgz',
+      });
+    }
+    const name = chartName(metadata.value, join(dir, 'Chart.yaml'));
+    // Helm follows links, so those of a chart from Git are checked even if it is complete.
+    const files = checkout ? listChartFiles(dir, checkout) : undefined;
+    const missing = await this.#notVendored(
+      place,
+      dependenciesIn(readChartFile(place, 'requirements.yaml') ?? metadata),
+    );
+    if (missing.length === 0) return { path: dir, ...name };
+    const lock = dependenciesIn(readChartFile(place, 'Chart.lock') ?? readChartFile(place, 'requirements.lock'));
+    const fetched = missing.map((dependency) =>
+      this.#dependency(dependency, lock, place, [...dependents, dir]).catch((error) => {
+        throw placed(error, dependency);
+      }),
+    );
+    return { path: await this.#assemble(dir, files ?? listChartFiles(dir), await Promise.all(fetched)), ...name };
+  }
+
+  async #archive(path: string): Promise<Chart> {
+    if (statSync(path).size > MAX_ARCHIVE_BYTES) {
+      throw new NylError(`${displayPath(path)} is larger than ${MAX_ARCHIVE_BYTES / 2 ** 20} MiB`, {
+        hint: 'check that it is a chart',
+      });
+    }
+    return { path, ...(await inspectArchive(this.cache, readFileSync(path), displayPath(path))) };
+  }
+
+  /** Like Helm, takes a chart in charts/ for a dependency by its name alone. */
+  async #notVendored({ dir, checkout }: Place, dependencies: Dependency[]): Promise<Dependency[]> {
+    if (dependencies.length === 0) return [];
+    const entries = namesIn(join(dir, 'charts')).filter((name) => !/^[._]/.test(name));
+    const names = entries.map(async (entry) => {
+      const path = join(dir, 'charts', entry);
+      if (entry.endsWith('.tgz') && pathKind(path) === 'file') return (await this.#archive(path)).name;
+      return textField(readChartFile({ dir: path, checkout }, 'Chart.yaml')?.value, 'name');
+    });
+    const vendored = await Promise.all(names);
+    return dependencies.filter(({ name }) => !vendored.includes(name));
+  }
+
+  async #dependency(dependency: Dependency, lock: Dependency[], from: Place, dependents: string[]): Promise<Chart> {
+    const { name, version, repository } = dependency;
+    this.remote.session.redactor.add(passwordsIn(repository));
+    const alias = /^(?:@|alias:)(.+)/.exec(repository)?.[1];
+    if (alias) return this.remote.chart({ url: `@${alias}` }, name, await lockedVersion(dependency, lock));
+    const parsed = parseChartRepository(repository);
+    if (parsed.type === 'helm' || parsed.type === 'oci') {
+      return this.remote.chart(parsed.source, name, await lockedVersion(dependency, lock));
+    }
+    if (parsed.type !== 'path' || !repository.startsWith('file://')) {
+      throw new NylError(`the dependency ${name} is not in charts/, and has no repository to fetch it from`, {
+        hint: 'give it a `repository` with https://, oci://, file:// or @name',
+      });
+    }
+    const chart = await this.#load({ dir: locate('chart', parsed.path, from), checkout: from.checkout }, dependents);
+    if (chart.name === name && (await satisfies(chart.version, version))) return chart;
+    throw new NylError(`${repository} holds ${chart.name} ${chart.version}, not ${name} ${version}`, {
+      hint: 'correct the name or version of the dependency',
+    });
+  }
+
+  async #assemble(dir: string, files: string[], dependencies: Chart[]): Promise<string> {
+    const contents = new Map<string, Buffer>();
+    // Its rules have been applied, and one such as `*.tgz` would hide the dependencies.
+    for (const file of files) if (file !== '.helmignore') contents.set(file, readFileSync(join(dir, file)));
+    for (const { path, name, version } of dependencies) {
+      const target = join('charts', `${name}-${version}`.replace(/^[._]|[^\w.+-]/g, '-'));
+      if (pathKind(path) === 'file') contents.set(`${target}.tgz`, readFileSync(path));
+      else for (const file of listChartFiles(path)) contents.set(join(target, file), readFileSync(join(path, file)));
+    }
+    const digests = [...contents].map(([file, bytes]) => [file, sha256(bytes)]);
+    const path = join(this.cache.folder('assembled'), sha256(JSON.stringify(digests)));
+    if (pathKind(path)) return path;
+    return withStaging(path, (staging) => {
+      for (const [file, bytes] of contents) {
+        mkdirSync(dirname(join(staging, file)), { recursive: true });
+        writeFileSync(join(staging, file), bytes);
+      }
+      publishFolder(staging, path);
+      return path;
+    });
+  }
+}

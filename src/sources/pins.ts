@@ -1,0 +1,76 @@
+import { NylError } from '../model/errors.js';
+
+export interface ChartRequest {
+  /** Without credentials. */
+  repository: string;
+  chart: string;
+  /** A version or a range, as written. `*` where none is given. */
+  wanted: string;
+}
+
+export interface ChartPin extends ChartRequest {
+  version: string;
+  sha256: string;
+}
+
+export interface GitPin {
+  repository: string;
+  ref: string;
+  commit: string;
+}
+
+export interface PinList {
+  charts: ChartPin[];
+  git: GitPin[];
+}
+
+const chartKey = ({ repository, chart, wanted }: ChartRequest) => [repository, chart, wanted].join('\0');
+const gitKey = ({ repository, ref }: Omit<GitPin, 'commit'>) => [repository, ref].join('\0');
+
+function sorted<T>(pins: Map<string, T>): T[] {
+  return [...pins].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, pin]) => pin);
+}
+
+/** What remote references must resolve to, and what they did resolve to in this run. */
+export class Pins {
+  readonly #charts: Map<string, ChartPin>;
+  readonly #git: Map<string, GitPin>;
+  readonly #usedCharts = new Map<string, ChartPin>();
+  readonly #usedGit = new Map<string, GitPin>();
+
+  /**
+   * @param unpinned What becomes of a reference with no pin. `refuse`: it is an error. `resolve`: an exact version
+   * comes from the cache. `refresh`: its source is always asked, as it must be for a new pin.
+   */
+  constructor(
+    { charts, git }: PinList = { charts: [], git: [] },
+    readonly unpinned: 'refuse' | 'resolve' | 'refresh' = 'resolve',
+  ) {
+    this.#charts = new Map(charts.map((pin) => [chartKey(pin), pin]));
+    this.#git = new Map(git.map((pin) => [gitKey(pin), pin]));
+  }
+
+  chart(request: ChartRequest): ChartPin | undefined {
+    const { repository, chart, wanted } = request;
+    return this.#charts.get(chartKey(request)) ?? this.#missing(`chart ${chart} ${wanted} from ${repository}`);
+  }
+
+  commit(repository: string, ref: string): string | undefined {
+    return this.#git.get(gitKey({ repository, ref }))?.commit ?? this.#missing(`${ref} of ${repository}`);
+  }
+
+  use(pin: ChartPin | GitPin): void {
+    if ('chart' in pin) this.#usedCharts.set(chartKey(pin), pin);
+    else this.#usedGit.set(gitKey(pin), pin);
+  }
+
+  /** Sorted, so that it does not depend on the order of downloads. */
+  get used(): PinList {
+    return { charts: sorted(this.#usedCharts), git: sorted(this.#usedGit) };
+  }
+
+  #missing(subject: string): undefined {
+    if (this.unpinned !== 'refuse') return undefined;
+    throw new NylError(`${subject} is not in nyl-lock.yaml`, { hint: 'run `nyl lock` to add it' });
+  }
+}

@@ -1,0 +1,33 @@
+import { readdirSync, realpathSync } from 'node:fs';
+import { basename, dirname, resolve } from 'node:path';
+import { displayPath, NylError } from '../model/errors.js';
+import { nearest } from '../model/suggest.js';
+import { escapes, pathKind } from '../system/files.js';
+
+export interface Place {
+  /** The absolute folder that references resolve from. */
+  dir: string;
+  /** The root of the Git checkout that holds it. No reference may leave it. */
+  checkout?: string;
+}
+
+export function leavesRepository(subject: string): NylError {
+  return new NylError(`${subject} leaves the Git repository that holds it`, {
+    hint: 'a source from Git may use only its own files, by relative path, and remote sources',
+  });
+}
+
+export function namesIn(dir: string): string[] {
+  return pathKind(dir) === 'folder' ? readdirSync(dir).sort() : [];
+}
+
+/** The real path of what `path` names. `what` is its kind, for errors. */
+export function locate(what: string, path: string, from: Place): string {
+  const target = resolve(from.dir, path);
+  if (from.checkout && escapes(from.checkout, target)) throw leavesRepository(`the ${what} ${path}`);
+  if (pathKind(target)) return realpathSync.native(target);
+  const close = nearest(basename(target), namesIn(dirname(target)));
+  throw new NylError(`there is no ${what} ${path}: ${displayPath(target)} does not exist`, {
+    hint: close ? `did you mean "${close}"?` : `paths start from ${displayPath(from.dir)}`,
+  });
+}

@@ -1,0 +1,130 @@
+import { isAbsolute } from 'node:path';
+import { NylError } from '../model/errors.js';
+
+export interface Login {
+  username: string;
+  password: string;
+}
+
+/** A URL with its confidential parts taken out, so that `url` may be shown and stored. */
+export interface Remote {
+  url: string;
+  login?: Login;
+  /** With its `?`. Signed URLs keep their token here. */
+  query?: string;
+}
+
+export interface GitSource extends Remote {
+  /** A branch, tag or commit. `HEAD` is the default branch. */
+  ref: string;
+}
+
+export type PackageReference =
+  { type: 'path'; path: string } | { type: 'name'; name: string } | { type: 'git'; source: GitSource; path: string };
+
+export type ChartRepository =
+  { type: 'path'; path: string } | { type: 'helm' | 'oci'; source: Remote } | { type: 'git'; source: GitSource };
+
+const SCHEME = /^([a-z][a-z0-9+.-]*):\/\//i;
+const SCP_LIKE = /^\w[\w.-]*@\w[\w.-]*:/;
+const SHORTHAND = /^(?:\w[\w-]*\.)+(?:[a-z]{2,}|\d+)(?::\d+)?\/[^/]+\/./i;
+const GIT_EXAMPLE = 'write it as git+https://host/repo.git//sub/dir?ref=v1.2';
+
+/** Names no part of the reference: one that does not parse may hold a password anywhere. */
+function malformed(cause: string, hint = GIT_EXAMPLE): never {
+  throw new NylError(`this reference ${cause}`, { hint });
+}
+
+function decode(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return malformed('has a "%" that starts no escape', 'write "%" as %25');
+  }
+}
+
+/** Every password that a text may hold as a URL, whether or not it is a valid one. */
+export function passwordsIn(text: string): string[] {
+  const [, user, password] = /^(?:git\+)?(?:https?|oci):\/\/([^:/@]*)(?::(?!\d+\/)(.*))?@/is.exec(text) ?? [];
+  return [password || user || []].flat();
+}
+
+function parseRemote(text: string): Remote {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (!url || (url.protocol !== 'file:' && !/^[\w[]/.test(url.host)) || url.hash) {
+    return malformed(
+      'is not a valid URL',
+      'check its host and port, and percent-encode "/", "?" and "#" in a password',
+    );
+  }
+  // For SSH the user is part of the address; elsewhere it may be a token.
+  const user = url.protocol === 'ssh:' && url.username ? `${url.username}@` : '';
+  const hasLogin = url.protocol !== 'ssh:' && (url.username || url.password);
+  return {
+    url: `${url.protocol}//${user}${url.host}${url.pathname.replace(/\/+$/, '')}`,
+    login: hasLogin ? { username: decode(url.username), password: decode(url.password) } : undefined,
+    query: url.search || undefined,
+  };
+}
+
+function checkRef(ref: string): string {
+  if (/^[-+/]|[\s~^:?*[\\\p{Cc}]|\.\.|@\{|^$/u.test(ref)) {
+    malformed('has a ref that is no branch, tag or commit', 'give one after ?ref=, or leave it out for the default');
+  }
+  return ref;
+}
+
+/** Splits `clone-url[//path][?ref=name]`. */
+function parseGit(text: string): { source: GitSource; path: string } {
+  const [, address = '', query] = /^(?:git\+)?([^?]*)(?:\?(.*))?$/s.exec(text) ?? [];
+  if (query !== undefined && !/^ref=[^&]*$/.test(query)) malformed('has another parameter than ?ref=');
+  const ref = query === undefined ? 'HEAD' : checkRef(decode(query.slice('ref='.length)));
+  const [prefix = '', scheme] = SCHEME.exec(address) ?? [];
+  const split = address.indexOf('//', prefix.length + 1);
+  const [url, path] = split < 0 ? [address, ''] : [address.slice(0, split), address.slice(split + 2)];
+  if (SCP_LIKE.test(url)) return { source: { url, ref }, path };
+  if (!/^(https?|ssh|file|git)$/i.test(scheme ?? '')) malformed('is not a Git URL with https, http, ssh, git or file');
+  return { source: { ...parseRemote(url), ref }, path };
+}
+
+function parseShorthand(text: string): { source: GitSource; path: string } {
+  const [, address, ref] = /^([^@?]*)@(.*)$/s.exec(text) ?? [];
+  return parseGit(ref === undefined ? `https://${text}` : `https://${address}?ref=${ref}`);
+}
+
+function isGit(text: string): boolean {
+  if (/^(git\+[a-z]+|ssh|git):\/\//i.test(text) || SCP_LIKE.test(text.replace(/^git\+/, ''))) return true;
+  return /^(https?|file):\/\/[^/]*\/[^?]*(\.git\/?($|\?)|\.git\/\/|\?ref=)/i.test(text);
+}
+
+function checkText(text: string): void {
+  if (/\p{Cc}/u.test(text)) malformed('holds a line break or another control character', 'write it on one line');
+}
+
+export function parsePackageReference(text: string): PackageReference {
+  checkText(text);
+  if (/^\.\.?(\/|$)/.test(text) || isAbsolute(text)) return { type: 'path', path: text };
+  if (isGit(text)) return { type: 'git', ...parseGit(text) };
+  if (SCHEME.test(text)) malformed('is a URL, but not one of Git');
+  if (SHORTHAND.test(text)) return { type: 'git', ...parseShorthand(text) };
+  if (text.split('/').includes('..')) malformed('is a name with ".." in it', 'start a path with ./ or ../');
+  return { type: 'name', name: text };
+}
+
+export function parseChartRepository(text: string): ChartRepository {
+  checkText(text);
+  if (isGit(text)) {
+    const { source, path } = parseGit(text);
+    if (path) malformed('has a path after "//"', 'give the path in the repository as `chart`');
+    return { type: 'git', source };
+  }
+  const scheme = SCHEME.exec(text)?.[1]?.toLowerCase();
+  if (scheme === undefined || scheme === 'file') return { type: 'path', path: text.replace(SCHEME, '') };
+  if (scheme === 'oci') return { type: 'oci', source: parseRemote(text) };
+  if (scheme === 'http' || scheme === 'https') return { type: 'helm', source: parseRemote(text) };
+  return malformed(`uses ${scheme}://, which nyl cannot fetch`, 'use https://, oci://, a Git URL or a local path');
+}
+
+export function describeGit({ url, ref }: GitSource, path = ''): string {
+  return `${url}${path && `//${path}`}${ref === 'HEAD' ? '' : `?ref=${ref}`}`;
+}

@@ -1,0 +1,139 @@
+import { readFileSync } from 'node:fs';
+import type { Chart } from '../model/chart.js';
+import { NylError } from '../model/errors.js';
+import { memo, once } from '../model/memo.js';
+import { during, type Session } from '../model/session.js';
+import type { Keyring } from './access.js';
+import { type DownloadCache, notCached, sha256 } from './cache.js';
+import { inspectArchive, isExactVersion } from './chart-archive.js';
+import type { ChartPin, ChartRequest, Pins } from './pins.js';
+import { parseChartRepository, type Remote } from './references.js';
+
+/** A version that a server has, before it is downloaded. */
+export interface Offer {
+  version: string;
+  /** The SHA-256 that the server promises, if it does. */
+  digest?: string;
+  download(): Promise<Buffer>;
+}
+
+export interface ChartServer {
+  versions(repository: Remote, chart: string): Promise<string[]>;
+  offer(repository: Remote, chart: string, wanted: string): Promise<Offer>;
+}
+
+interface Download {
+  version: string;
+  digest: string;
+  path: string;
+}
+
+const describe = ({ repository, chart }: ChartRequest, version: string) =>
+  `chart ${chart} ${version} from ${repository}`;
+const noteKey = ({ repository, chart }: ChartRequest, wanted: string) => ['chart', repository, chart, wanted];
+
+function checkPin(pin: ChartPin | undefined, digest: string): void {
+  if (!pin || pin.sha256 === digest) return;
+  const digests = `locked: sha256:${pin.sha256}\nserved: sha256:${digest}`;
+  throw new NylError(`the digest of ${describe(pin, pin.version)} differs from nyl-lock.yaml\n${digests}`, {
+    hint: 'that version was published again with other content; if you trust it, run `nyl lock --update`',
+  });
+}
+
+/** Charts from Helm repositories and OCI registries, through the pins and the cache. */
+export class RemoteCharts {
+  readonly #charts = new Map<string, Promise<Chart>>();
+  readonly #downloads = new Map<string, Promise<Download>>();
+  /** Remembers the credentials that came with a URL, since pins do not hold them. */
+  readonly #remotes = new Map<string, Remote>();
+  readonly #servers = once(async () => (await import('./servers.js')).createServers(this.keyring));
+
+  constructor(
+    readonly session: Session,
+    readonly keyring: Keyring,
+    readonly cache: DownloadCache,
+    readonly pins: Pins,
+  ) {}
+
+  /** `repository.url` may be `@name`, for a repository that the user has added to Helm. */
+  chart(repository: Remote, chart: string, wanted: string): Promise<Chart> {
+    const request = { repository: repository.url, chart, wanted };
+    this.#remotes.set(repository.url, repository);
+    return memo(this.#charts, JSON.stringify(request), async () => {
+      const { version, digest, path } = await this.#resolve(repository, request);
+      this.pins.use({ ...request, version, sha256: digest });
+      return { path, ...(await inspectArchive(this.cache, readFileSync(path), describe(request, version))) };
+    });
+  }
+
+  async versions(url: string, chart: string): Promise<string[]> {
+    const source = this.#expand(this.#remotes.get(url) ?? { url });
+    return (await this.#server(source)).versions(source, chart);
+  }
+
+  async #resolve(repository: Remote, request: ChartRequest): Promise<Download> {
+    const pin = this.pins.chart(request);
+    const pinned = pin && this.#cached({ version: pin.version, digest: pin.sha256 });
+    if (pinned) return pinned;
+    const source = this.#expand(repository);
+    const actual = { ...request, repository: source.url };
+    const { offline } = this.session;
+    const settled = offline || (isExactVersion(request.wanted) && this.pins.unpinned !== 'refresh');
+    const known = !pin && settled && this.#recall(actual, request.wanted);
+    if (known) return known;
+    if (offline) throw notCached(describe(request, pin?.version ?? request.wanted));
+    return during(this.session, `fetching ${request.chart} from ${source.url}`, () => this.#fetch(source, actual, pin));
+  }
+
+  async #fetch(source: Remote, request: ChartRequest, pin: ChartPin | undefined): Promise<Download> {
+    const offer = await (await this.#server(source)).offer(source, request.chart, pin?.version ?? request.wanted);
+    const { version, digest } = offer;
+    if (digest) checkPin(pin, digest);
+    const key = noteKey(request, version);
+    const download = await memo(this.#downloads, JSON.stringify(key), async () => {
+      if (digest) return this.#cached({ version, digest }) ?? this.#download(request, offer);
+      const trustsCache = !pin && this.pins.unpinned !== 'refresh';
+      return (trustsCache && this.#recall(request, version)) || this.#download(request, offer);
+    });
+    checkPin(pin, download.digest);
+    for (const wanted of new Set([version, request.wanted])) {
+      this.cache.note(noteKey(request, wanted), { version, digest: download.digest });
+    }
+    return download;
+  }
+
+  async #download(request: ChartRequest, { version, digest, download }: Offer): Promise<Download> {
+    const subject = describe(request, version);
+    const bytes = await download();
+    if (digest && digest !== sha256(bytes)) {
+      throw new NylError(`the digest of ${subject} is not the one that its repository lists`, {
+        hint: 'the archive is damaged, or was replaced without the index; try again, then tell its publisher',
+      });
+    }
+    await inspectArchive(this.cache, bytes, subject);
+    return { version, ...this.cache.storeArchive(bytes) };
+  }
+
+  #recall(request: ChartRequest, wanted: string): Download | undefined {
+    const note = this.cache.recall(noteKey(request, wanted), 'version', 'digest');
+    return note && this.#cached(note);
+  }
+
+  #cached({ version, digest }: Omit<Download, 'path'>): Download | undefined {
+    const path = this.cache.archive(digest);
+    return path === undefined ? undefined : { version, digest, path };
+  }
+
+  #expand(repository: Remote): Remote {
+    if (!repository.url.startsWith('@')) return repository;
+    const parsed = parseChartRepository(this.keyring.aliasUrl(repository.url.slice(1)));
+    if (parsed.type !== 'path') return parsed.source;
+    throw new NylError(`the Helm repository ${repository.url} has no URL`, {
+      hint: 'add it again with `helm repo add`',
+    });
+  }
+
+  async #server({ url }: Remote): Promise<ChartServer> {
+    return (await this.#servers())[url.startsWith('oci:') ? 'oci' : 'helm'];
+  }
+}
