@@ -10,10 +10,11 @@ import {
   type Scalar,
   type YAMLError,
   type YAMLMap,
+  type YAMLSeq,
 } from 'yaml';
 import { type Location, locationAt, NylError } from '../errors.js';
 import type { Json, Path } from '../json.js';
-import { SpelledNumber, toJson, type Value, type ValueMap } from '../value.js';
+import { isUnknown, SpelledNumber, toJson, type Value, type ValueMap } from '../value.js';
 import { resolvePlain } from './scalars.js';
 
 export const MAX_NESTING = 200;
@@ -25,12 +26,19 @@ export interface YamlDocument {
   locate(path?: Path): Location;
 }
 
-/** How the nodes of a parsed document become values. Templates put their data in through `scalar` and `key`. */
+/** How the nodes of a parsed document become values. Templates put their data in through the optional methods. */
 export interface Reading {
   locate(offset: number): Location;
   /** The value of a scalar, or undefined to read it as written. */
-  scalar?(node: Scalar.Parsed): Value | undefined;
-  key?(node: Scalar.Parsed): string | undefined;
+  scalar?(node: Scalar.Parsed, inFlow: boolean): Value | undefined;
+  /** The same as text, for a key or a scalar with a tag. */
+  text?(node: Scalar.Parsed): string | undefined;
+  /** The entries that a key stands for, if it stands for a whole map. */
+  entries?(key: Scalar.Parsed): ValueMap | undefined;
+  /** The items that an item stands for, if it stands for a whole list. */
+  items?(item: Scalar.Parsed): Value[] | undefined;
+  /** The name of an anchor or an alias. */
+  name?(anchor: string): string;
   /** Text that Helm printed: keys are typed like values, the last duplicate wins, and unknown tags are ignored. */
   foreign?: boolean;
 }
@@ -61,21 +69,35 @@ class Converter {
 
   constructor(readonly reading: Reading) {}
 
-  value(node: ParsedNode | null, depth: number): Value {
+  value(node: ParsedNode | null, depth: number, inFlow = false): Value {
     if (node === null) return null;
     if (isAlias(node)) return this.#alias(node);
     if (depth > MAX_NESTING) this.#fail(node, `YAML is nested more than ${MAX_NESTING} levels deep`, 'flatten it');
     const before = this.#nodes++;
     let value: Value;
-    if (isScalar(node)) value = this.#scalar(node);
+    if (isScalar(node)) value = this.#scalar(node, inFlow);
     else if (isMap(node)) value = this.#map(node, depth);
-    else value = node.items.map((item) => this.value(item, depth + 1));
-    if (node.anchor) this.#anchors.set(node.anchor, { value, nodes: this.#nodes - before });
+    else value = this.#list(node, depth);
+    if (node.anchor) this.#anchors.set(this.#name(node.anchor), { value, nodes: this.#nodes - before });
     return value;
   }
 
+  #name(anchor: string): string {
+    return this.reading.name?.(anchor) ?? anchor;
+  }
+
+  #list(node: YAMLSeq.Parsed, depth: number): Value[] {
+    const list: Value[] = [];
+    for (const item of node.items) {
+      const spliced = isScalar(item) ? this.reading.items?.(item) : undefined;
+      if (spliced) for (const each of spliced) list.push(each);
+      else list.push(this.value(item, depth + 1, node.flow));
+    }
+    return list;
+  }
+
   #alias(node: Alias.Parsed): Value {
-    const target = this.#anchors.get(node.source);
+    const target = this.#anchors.get(this.#name(node.source));
     if (!target) this.#fail(node, 'this alias has no anchor before it', 'put a value that starts with "*" in quotes');
     this.#nodes += target.nodes;
     this.#aliasedNodes += target.nodes;
@@ -85,31 +107,33 @@ class Converter {
     return target.value;
   }
 
-  #scalar(node: Scalar.Parsed): Value {
-    const inserted = this.reading.scalar?.(node);
+  #scalar(node: Scalar.Parsed, inFlow: boolean): Value {
+    const inserted = this.reading.scalar?.(node, inFlow);
+    if (node.tag !== undefined) {
+      return this.#tagged(node, node.tag.replace(CORE_TAG, '!!'), this.reading.text?.(node) ?? node.source);
+    }
     if (inserted !== undefined) return inserted;
-    if (node.tag !== undefined) return this.#tagged(node, node.tag.replace(CORE_TAG, '!!'));
-    return node.type === 'PLAIN' ? this.#plain(node) : node.source;
+    return node.type === 'PLAIN' ? this.#plain(node, node.source) : node.source;
   }
 
-  #plain(node: Scalar.Parsed): Value {
-    const value = resolvePlain(node.source);
+  #plain(node: Scalar.Parsed, text: string): Value {
+    const value = resolvePlain(text);
     if (typeof value !== 'number' && typeof value !== 'bigint') return value;
     if (!Number.isFinite(Number(value))) this.#fail(node, 'Kubernetes has no such number', 'put it in quotes');
-    return String(value) === node.source ? value : new SpelledNumber(value, node.source);
+    return String(value) === text ? value : new SpelledNumber(value, text);
   }
 
-  #tagged(node: Scalar.Parsed, tag: string): Value {
-    if (/^!!(int|float|bool|null)$/.test(tag)) return this.#plain(node);
-    if (tag === '!!binary') return Buffer.from(node.source, 'base64').toString();
-    if (this.reading.foreign || /^!(!str|!timestamp)?$/.test(tag)) return node.source;
+  #tagged(node: Scalar.Parsed, tag: string, text: string): Value {
+    if (/^!!(int|float|bool|null)$/.test(tag)) return this.#plain(node, text);
+    if (tag === '!!binary') return Buffer.from(text, 'base64').toString();
+    if (this.reading.foreign || /^!(!str|!timestamp)?$/.test(tag)) return text;
     return this.#fail(node, 'this value has an unknown YAML tag', 'put a value that starts with "!" in quotes');
   }
 
   #key(node: ParsedNode, depth: number): string {
     if (isScalar(node) && !this.reading.foreign) {
-      const key = this.reading.key?.(node) ?? node.source;
-      if (node.anchor) this.#anchors.set(node.anchor, { value: key, nodes: 1 });
+      const key = this.reading.text?.(node) ?? node.source;
+      if (node.anchor) this.#anchors.set(this.#name(node.anchor), { value: key, nodes: 1 });
       return key;
     }
     const key = toJson(this.value(node, depth + 1));
@@ -131,18 +155,24 @@ class Converter {
         }
         continue;
       }
-      const name = this.#key(key, depth);
-      if (map.has(name) && !merged?.delete(name) && !this.reading.foreign) {
-        this.#fail(key, `the key "${name}" appears twice`, 'remove one, or put "---" between two documents');
-      }
-      map.set(name, this.value(value, depth + 1));
+      const spliced = isScalar(key) ? this.reading.entries?.(key) : undefined;
+      if (spliced) for (const [name, item] of spliced) map.set(this.#unique(key, name, map, merged), item);
+      else map.set(this.#unique(key, this.#key(key, depth), map, merged), this.value(value, depth + 1));
     }
     return map;
+  }
+
+  #unique(key: ParsedNode, name: string, map: ValueMap, merged: Set<string> | undefined): string {
+    if (!map.has(name) || merged?.delete(name) || this.reading.foreign || isUnknown(name)) return name;
+    // A key that a template inserted is data, which no message quotes.
+    const which = isScalar(key) && key.source === name ? `the key "${name}"` : 'a key that is inserted here';
+    return this.#fail(key, `${which} appears twice`, 'remove one, or put "---" between two documents');
   }
 
   #mergedEntries(key: ParsedNode, sources: Value): ValueMap {
     const entries: ValueMap = new Map();
     for (const source of Array.isArray(sources) ? sources : [sources]) {
+      if (isUnknown(source)) continue;
       if (!(source instanceof Map)) this.#fail(key, '"<<" merges only maps', 'give it a map or a list of maps');
       for (const [name, item] of source) if (!entries.has(name)) entries.set(name, item);
     }
@@ -154,17 +184,29 @@ class Converter {
   }
 }
 
-function offsetOf(document: Document.Parsed, path: Path): number {
+function holds(key: Scalar.Parsed, name: string, reading: Reading): boolean {
+  return reading.entries?.(key)?.has(name) ?? (reading.text?.(key) ?? key.source) === name;
+}
+
+function itemAt(list: YAMLSeq.Parsed, index: number, reading: Reading): ParsedNode | undefined {
+  let passed = 0;
+  return list.items.find((item) => {
+    passed += (isScalar(item) ? reading.items?.(item)?.length : undefined) ?? 1;
+    return passed > index;
+  });
+}
+
+function offsetOf(document: Document.Parsed, path: Path, reading: Reading): number {
   let node: ParsedNode | null | undefined = document.contents;
   let offset = node?.range[0] ?? document.range[0];
   for (const step of path) {
     if (isMap(node)) {
       const pairs: YAMLMap.Parsed['items'] = node.items;
-      const pair = pairs.find(({ key }) => isScalar(key) && key.source === String(step));
+      const pair = pairs.find(({ key }) => isScalar(key) && holds(key, String(step), reading));
       offset = pair?.key.range[0] ?? offset;
       node = pair?.value;
     } else if (isSeq(node)) {
-      node = node.items[Number(step)];
+      node = itemAt(node, Number(step), reading);
       offset = node?.range[0] ?? offset;
     } else break;
   }
@@ -174,7 +216,7 @@ function offsetOf(document: Document.Parsed, path: Path): number {
 export function toDocument(document: Document.Parsed, reading: Reading): YamlDocument {
   return {
     value: new Converter(reading).value(document.contents, 0),
-    locate: (path = []) => reading.locate(offsetOf(document, path)),
+    locate: (path = []) => reading.locate(offsetOf(document, path, reading)),
   };
 }
 

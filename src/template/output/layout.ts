@@ -1,0 +1,98 @@
+import { Markup, type Piece } from '../runtime/data.js';
+import { here, spendItems, spendText } from '../runtime/progress.js';
+import { isSource, piecesOf, sliceSource, sourcePiece } from './markup.js';
+
+// The filters that move text about without turning data into source, or source into data.
+
+const NEWLINE = /\r\n|\r|\n/;
+
+export interface Indentation {
+  pad: string;
+  first: boolean;
+  blank: boolean;
+}
+
+export function indentText(text: string, { pad, first, blank }: Indentation): string {
+  const lines = text.split(NEWLINE);
+  spendText(text.length + lines.length * pad.length);
+  return lines.map((line, index) => ((index === 0 ? first : blank || line !== '') ? pad + line : line)).join('\n');
+}
+
+/** A string with each line as data, and its line breaks and up to `margin` spaces after them as source. */
+export function asLines(text: string, margin = 0): Markup {
+  const lines = text.split(NEWLINE);
+  spendItems(lines.length, 8);
+  const pieces = lines.flatMap((line, index): Piece[] => {
+    const lead = index === 0 ? 0 : Math.min(margin, line.search(/[^ ]|$/));
+    const value = line.slice(lead);
+    const data: Piece[] = value === '' ? [] : [{ value, site: here(), role: lines.length > 1 ? 'line' : 'whole' }];
+    return index === 0 ? data : [sourcePiece(`\n${' '.repeat(lead)}`), ...data];
+  });
+  return new Markup(pieces, text);
+}
+
+function splitLines(piece: Piece): Piece[] {
+  if (!isSource(piece)) return [piece];
+  return [...piece.text.matchAll(/\n|[^\n]+/g)].map(({ 0: text, index }) =>
+    sliceSource(piece, index, index + text.length),
+  );
+}
+
+export function indent(subject: string | Markup, indentation: Indentation): Markup {
+  const { pad, first, blank } = indentation;
+  const markup = typeof subject === 'string' ? asLines(subject) : subject;
+  // Only spaces may become source: any other padding could be data.
+  const padding: Piece = /^ *$/.test(pad) ? sourcePiece(pad) : { value: pad, site: here() };
+  const pieces: Piece[] = first ? [padding] : [];
+  const parts = piecesOf(markup.output).flatMap(splitLines);
+  spendItems(parts.length, 4);
+  const isBreak = (piece?: Piece) => piece !== undefined && isSource(piece) && piece.text === '\n';
+  for (const [index, piece] of parts.entries()) {
+    const moves = !isSource(piece) && piece.spelling !== undefined && (index === 0 || piece.indent !== undefined);
+    pieces.push(moves ? { ...piece, indent: (piece.indent ?? 0) + pad.length } : piece);
+    const next = parts[index + 1];
+    if (isBreak(piece) && (blank || (next && !isBreak(next)))) pieces.push(padding);
+  }
+  return new Markup(pieces, () => indentText(markup.text, indentation));
+}
+
+/** Takes whitespace off one end of `pieces`. Data is trimmed too, unless it is a value inside YAML. */
+function trimEdge(pieces: Piece[], side: 'trimStart' | 'trimEnd', keepsData: boolean): void {
+  if (side === 'trimStart') pieces.reverse();
+  for (let piece = pieces.pop(); piece; piece = pieces.pop()) {
+    let rest: Piece | undefined = piece;
+    if (isSource(piece)) {
+      const { length } = piece.text[side]();
+      const start = side === 'trimStart' ? piece.text.length - length : 0;
+      rest = length === 0 ? undefined : sliceSource(piece, start, start + length);
+    } else if (typeof piece.value === 'string' && piece.spelling === undefined && !keepsData) {
+      const value = piece.value[side]();
+      rest = value === '' && pieces.length > 0 ? undefined : { ...piece, value };
+    }
+    if (rest) {
+      pieces.push(rest);
+      break;
+    }
+  }
+  if (side === 'trimStart') pieces.reverse();
+}
+
+export function trim(markup: Markup): Markup {
+  const pieces = piecesOf(markup.output);
+  const isYaml = pieces.some((piece) => isSource(piece) && /:\s|^\s*- |\n *- /.test(piece.text));
+  trimEdge(pieces, 'trimStart', isYaml);
+  trimEdge(pieces, 'trimEnd', isYaml);
+  return new Markup(pieces, () => markup.text.trim());
+}
+
+/** Makes a string source. Values that a macro or a block printed stay data. */
+export function safe(subject: string | Markup): Markup {
+  const asSource = (text: string) => sourcePiece(text.replaceAll('\r\n', '\n'));
+  if (typeof subject === 'string') return new Markup([asSource(subject)], subject);
+  const pieces = piecesOf(subject.output).map((piece) => {
+    const isString =
+      !isSource(piece) && (piece.role === 'line' || piece.role === 'whole' || piece.separator !== undefined);
+    return isString ? asSource(String(piece.value)) : piece;
+  });
+  return new Markup(pieces, () => subject.text);
+}

@@ -1,0 +1,106 @@
+import { isUnknown } from '../../model/value.js';
+import type { Inserted, Piece } from '../runtime/data.js';
+import { spendText } from '../runtime/progress.js';
+import { errorAt, type Site } from '../syntax/site.js';
+import { isSource } from './markup.js';
+
+/**
+ * Stands for a printed value in the text that is parsed. No template or `safe` string can guess it, and it starts with
+ * a letter that no backslash before it can make an escape of. A form and a number follow it.
+ */
+export const MARK = `z${Math.random().toString(36).slice(2, 12)}`;
+const DIGITS = 7;
+const BLANK = '_'.repeat(DIGITS);
+
+/** A map from `toyaml` on a line of its own joins the entries around it, and a list joins the items around it. */
+const FORMS = { scalar: `${MARK}s${BLANK}`, entries: `${MARK}e${BLANK}: ~`, items: `- ${MARK}i${BLANK}` };
+export type Form = keyof typeof FORMS;
+
+const UNNUMBERED = new RegExp(`(${MARK}.)${BLANK}`, 'g');
+export const TOKEN = new RegExp(
+  `${MARK}s(\\d{${DIGITS}})|${MARK}e(\\d{${DIGITS}})(?:: ~)?|(?:- )?${MARK}i(\\d{${DIGITS}})`,
+  'g',
+);
+
+/** A printed value in its place. */
+export interface Slot extends Inserted {
+  form: Form;
+  /** The spaces and dashes that its line starts with. */
+  margin: string;
+  /** Nothing else comes before it on its line. */
+  leads: boolean;
+}
+
+/** Gives the tokens of one document their numbers. Until then, equal documents have equal text wherever they stand. */
+export function numbered(text: string): { text: string; slots: number } {
+  let slots = 0;
+  return { text: text.replace(UNNUMBERED, (_, head) => head + String(slots++).padStart(DIGITS, '0')), slots };
+}
+
+/** The output of a template as YAML text, with a token in place of each value. */
+export class Skeleton {
+  readonly text: string;
+  readonly slots: Slot[] = [];
+  readonly #pieces: Piece[];
+
+  constructor(pieces: Piece[]) {
+    this.#pieces = pieces;
+    let text = '';
+    let [margin, leads] = ['', true];
+    for (const [index, piece] of pieces.entries()) {
+      if (isSource(piece)) {
+        text += piece.text;
+        const lineStart = piece.text.lastIndexOf('\n') + 1;
+        if (lineStart > 0) [margin, leads] = ['', true];
+        if (!leads) continue;
+        const end = piece.text.slice(lineStart).search(/[^ -]/);
+        margin += piece.text.slice(lineStart, end < 0 ? undefined : lineStart + end);
+        leads = end < 0;
+      } else {
+        const form = piece.role === 'yaml' && leads ? this.#formOf(piece, index, margin, text) : 'scalar';
+        this.slots.push({ form, margin, leads, ...piece });
+        text += FORMS[form];
+        leads = false;
+      }
+    }
+    spendText(text.length);
+    this.text = text;
+  }
+
+  #formOf({ value }: Inserted, index: number, margin: string, before: string): Form {
+    const next = this.#pieces[index + 1];
+    const endsLine = !next || (isSource(next) && /^ *(\n|$| #)/.test(next.text));
+    if (!endsLine || !/^ *(- +)*$/.test(margin)) return 'scalar';
+    if (isUnknown(value)) return margin.includes('-') ? 'scalar' : formBeside(before, margin);
+    return value instanceof Map ? 'entries' : Array.isArray(value) ? 'items' : 'scalar';
+  }
+
+  /** The place in a template that printed the character at `offset`. */
+  siteAt(offset: number): Site | undefined {
+    let [rest, slot] = [offset, 0];
+    for (const [index, piece] of this.#pieces.entries()) {
+      const { length } = isSource(piece) ? piece.text : FORMS[(this.slots[slot++] as Slot).form];
+      if (rest < length || index === this.#pieces.length - 1) {
+        const { site } = piece;
+        return isSource(piece) && piece.verbatim ? { ...site, offset: site.offset + Math.min(rest, length - 1) } : site;
+      }
+      rest -= length;
+    }
+    return undefined;
+  }
+}
+
+/** An unknown value may be a map or a list. It takes the form of the lines before it. */
+function formBeside(before: string, margin: string): Form {
+  const lines = before.slice(-4096).split('\n').slice(0, -1);
+  const sibling = lines.findLast((line) => /^ *[^ #]/.test(line) && !line.startsWith(`${margin} `));
+  if (!sibling?.startsWith(margin)) return 'scalar';
+  return sibling.startsWith(`${margin}- `) || sibling.trimEnd().endsWith(':') ? 'items' : 'entries';
+}
+
+/** In plain Jinja2 a wrong `indent` would move keys to another parent. */
+export function checkAlignment({ indent, margin, spelling, site }: Slot): void {
+  if (indent === undefined || indent === margin.length || (indent < margin.length && !spelling?.includes('\n'))) return;
+  const hint = `"indent" leaves the first line where it is: start the tag in column ${indent + 1}, or use "nindent"`;
+  throw errorAt(site, `this YAML starts after ${margin.length} characters, but is indented by ${indent}`, hint);
+}

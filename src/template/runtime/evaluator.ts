@@ -1,0 +1,158 @@
+import type { Frame } from 'nunjucks/src/runtime.js';
+import { NylError } from '../../model/errors.js';
+import type { Redactor } from '../../model/redactor.js';
+import { nearest, suggestion } from '../../model/suggest.js';
+import { isUnknown, STUB } from '../../model/value.js';
+import { applyFilter, applyTest, methodsOf } from '../library/index.js';
+import type { Site } from '../syntax/site.js';
+import { entriesOf, find, itemsOf, lookup, slice, toDict } from './access.js';
+import { applyBuiltin, NO_KEYWORDS } from './builtin.js';
+import {
+  asDict,
+  asString,
+  Callable,
+  type Data,
+  type Keywords,
+  kindOf,
+  plain,
+  stored,
+  truthy,
+  tuple,
+  Undefined,
+} from './data.js';
+import { OPERATORS, type Operator, signed } from './operators.js';
+import { reach, spend } from './progress.js';
+import { noteDerived } from './secrecy.js';
+import { toValue } from './text.js';
+
+const FOREIGN_NAMES = new Map([
+  ['null', 'Jinja2 calls it "none"'],
+  ['nil', 'Jinja2 calls it "none"'],
+  ['Secrets', 'only the deployment reads secrets; pass this one in through the values of the application'],
+]);
+
+function namesIn(frame: Frame | undefined): string[] {
+  return frame ? [...Object.keys(frame.variables), ...namesIn(frame.parent)] : [];
+}
+
+function variableHint(name: string, frame: Frame): string | undefined {
+  const values = frame.lookup('Values');
+  if (values instanceof Map && values.has(name)) return `did you mean "Values.${name}"?`;
+  const close = nearest(name, namesIn(frame));
+  return FOREIGN_NAMES.get(name) ?? (close && `did you mean "${close}"?`);
+}
+
+/** What the generated code calls for expressions. */
+export class Evaluator {
+  constructor(readonly redactor: Redactor) {}
+
+  variable(site: Site, frame: Frame, name: string): Data {
+    reach(site);
+    const value = frame.lookup(name);
+    if (value !== undefined) return value;
+    return new Undefined(site, () => ({ message: `${name} is not defined`, hint: variableHint(name, frame) }));
+  }
+
+  list(site: Site, items: Data[]): Data[] {
+    reach(site);
+    spend(items.length + 2);
+    return items.map(stored);
+  }
+
+  tuple(site: Site, items: Data[]): Data {
+    return tuple(this.list(site, items));
+  }
+
+  dict(site: Site, entries: Data[][]): Data {
+    reach(site);
+    spend(entries.length * 2 + 8);
+    return toDict(entries);
+  }
+
+  lookup(site: Site, target: Data, key: Data): Data {
+    reach(site);
+    return lookup(target, key);
+  }
+
+  slice(site: Site, target: Data, bounds: Data[]): Data {
+    reach(site);
+    return this.#derived(target, slice(plain(target), bounds));
+  }
+
+  truthy(site: Site, value: Data): boolean {
+    reach(site);
+    return truthy(value);
+  }
+
+  unary(site: Site, sign: '+' | '-', value: Data): Data {
+    reach(site);
+    return signed(sign, plain(value));
+  }
+
+  binary(site: Site, operator: Operator, left: Data, right: Data): Data {
+    reach(site);
+    return OPERATORS[operator](plain(left), plain(right));
+  }
+
+  items(site: Site, value: Data): Data[] {
+    reach(site);
+    return itemsOf(value);
+  }
+
+  entries(site: Site, value: Data): Data[][] {
+    reach(site);
+    return isUnknown(value) ? [] : entriesOf(asDict(value));
+  }
+
+  keywords(site: Site, entries: [Data, Data][]): Keywords {
+    reach(site);
+    const keywords = new Map(entries.map(([name, value]) => [asString(name), value]));
+    if (keywords.size < entries.length) throw new NylError('an argument is given twice', { hint: 'remove one' });
+    return keywords;
+  }
+
+  filter(site: Site, name: string, subject: Data, args: Data[], keywords = NO_KEYWORDS): Data {
+    reach(site);
+    const result = applyFilter(name, subject, args, keywords);
+    // A checksum is printed so that it can be seen.
+    return name === 'sha256' ? result : this.#derived(subject, result);
+  }
+
+  test(site: Site, name: string, subject: Data, args: Data[], keywords = NO_KEYWORDS): boolean {
+    reach(site);
+    return applyTest(name, subject, args, keywords);
+  }
+
+  call(site: Site, callee: Data, args: Data[], keywords = NO_KEYWORDS): Data {
+    reach(site);
+    const target = plain(callee);
+    if (target instanceof Callable) return target.invoke(args, keywords);
+    if (isUnknown(target)) return STUB;
+    if (typeof target !== 'function') {
+      throw new NylError(`${site.label ?? 'this'} is ${kindOf(target)}, not a function`, { hint: 'remove the "()"' });
+    }
+    if (keywords.size > 0) throw new NylError(`${site.label} takes no named arguments`, { hint: 'pass them in order' });
+    return target(...args.map((arg) => toValue(arg)));
+  }
+
+  /** `m.items()` is the method even if `m` has a key `items`, unless that key holds a function. */
+  callMethod(site: Site, owner: Data, name: string, args: Data[], keywords = NO_KEYWORDS): Data {
+    reach(site);
+    if (owner instanceof Undefined) throw owner.error();
+    const target = plain(owner);
+    if (isUnknown(target)) return STUB;
+    const own = find(target, name);
+    const methods = methodsOf(target);
+    const method = typeof own === 'function' || own instanceof Callable ? undefined : methods.get(name);
+    if (method) return this.#derived(target, applyBuiltin(method, name, target, args, keywords));
+    if (own !== undefined || methods.size === 0) return this.call(site, lookup(target, name), args, keywords);
+    const functions = target instanceof Map ? [...target].filter(([, item]) => typeof item === 'function') : [];
+    const known = functions.length > 0 ? functions.map(([key]) => String(key)) : methods.keys();
+    throw new NylError(`${kindOf(target)} has no method "${name}"`, { hint: suggestion(name, known) });
+  }
+
+  #derived(from: Data, result: Data): Data {
+    noteDerived(this.redactor, from, result);
+    return result;
+  }
+}

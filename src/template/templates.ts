@@ -1,0 +1,80 @@
+import { dirname, resolve } from 'node:path';
+import nunjucks, { type Template } from 'nunjucks/src/environment.js';
+import { NylError } from '../model/errors.js';
+import { memo } from '../model/memo.js';
+import type { Session } from '../model/session.js';
+import type { Value } from '../model/value.js';
+import type { YamlDocument } from '../model/yaml/read.js';
+import { escapes, pathKind, readText } from '../system/files.js';
+import { type ParseCache, readOutput } from './output/documents.js';
+import { outputText } from './output/markup.js';
+import type { Output } from './runtime/data.js';
+import { tracked } from './runtime/progress.js';
+import { Render } from './runtime/render.js';
+import { compileTemplate } from './syntax/compiler.js';
+
+/** What a template can be given. A function checks its own arguments; its `NylError` gets the place of the call. */
+export type Exposed = Value | ((...args: Value[]) => Value) | ReadonlyMap<string, Exposed>;
+
+export interface TemplateFile {
+  /** The package's folder. Included files are looked for there, then beside the including file, and never outside. */
+  root: string;
+  path: string;
+  /** Used in place of the file's content. */
+  text?: string;
+}
+
+function compile(path: string, text: string) {
+  const file = { path, text: text.replace(/\r\n?/g, '\n') };
+  return tracked({ file, offset: 0 }, () => compileTemplate(file));
+}
+
+function findFile(root: string, folder: string, name: string): string | undefined {
+  const inside = [resolve(root, name), resolve(folder, name)].filter((path) => !escapes(root, path));
+  if (inside.length > 0) return inside.find((path) => pathKind(path) === 'file');
+  throw new NylError(`the template "${name}" is outside the package`, { hint: 'move it into the package' });
+}
+
+/** Renders the templates of one run. Each is compiled once, and each distinct YAML document is parsed once. */
+export class Templates {
+  readonly #session: Session;
+  readonly #environment = new nunjucks.Environment({
+    getSource: (path) => ({ src: compile(path, readText(path)), path }),
+  });
+  readonly #fromText = new Map<string, Template>();
+  readonly #found = new Map<string, string | undefined>();
+  readonly #parsed: ParseCache = new Map();
+
+  constructor(session: Session) {
+    this.#session = session;
+  }
+
+  /** The YAML documents of a template, less the empty ones. They locate their parts in the template. */
+  render(file: TemplateFile, context: Record<string, Exposed>): YamlDocument[] {
+    return this.#run(file, context, (output) => readOutput(output, this.#parsed)).filter(({ value }) => value !== null);
+  }
+
+  /** The text that Jinja2 would print. */
+  renderText(file: TemplateFile, context: Record<string, Exposed>): string {
+    return this.#run(file, context, outputText);
+  }
+
+  #run<T>(file: TemplateFile, context: Record<string, Exposed>, finish: (output: Output) => T): T {
+    const { root, path } = file;
+    const template = this.#load(file);
+    const render = new Render(this.#session.redactor, (name, from) => this.#find(root, from.file.path, name), context);
+    return tracked({ file: { path, text: '' }, offset: 0 }, () => finish(render.run(template)));
+  }
+
+  #load({ path, text }: TemplateFile): Template {
+    if (text === undefined) return this.#environment.getTemplate(path, true);
+    const make = () => new nunjucks.Template(compile(path, text), this.#environment, path, true);
+    return memo(this.#fromText, `${path}\0${text}`, make);
+  }
+
+  #find(root: string, from: string, name: string): Template | undefined {
+    if (name.includes('\0')) return undefined;
+    const path = memo(this.#found, `${root}\0${from}\0${name}`, () => findFile(root, dirname(from), name));
+    return path === undefined ? undefined : this.#load({ root, path });
+  }
+}
