@@ -1,0 +1,63 @@
+import { NylError } from '../model/errors.js';
+import { type Path, toPointer } from '../model/json.js';
+import { MASK, type Redactor } from '../model/redactor.js';
+import { isUnknown, type Value } from '../model/value.js';
+import type { ChartRequest } from './request.js';
+
+const SCHEMA_FAILURE = /values don't meet the specifications of the schema/;
+const YAML_FAILURE = /^YAML parse error on /;
+
+const HINTS: [RegExp, string][] = [
+  [SCHEMA_FAILURE, "change these values to fit the chart's values.schema.json"],
+  [YAML_FAILURE, 'the chart printed invalid YAML; check the type and quoting of the values that this file prints'],
+  [/^execution error at /, 'the chart refuses these values; its message says what it needs'],
+  [
+    /chart requires kubeVersion/,
+    'set cluster.kubeVersion to the version of your cluster, or use another chart version',
+  ],
+  [/release name|^invalid release/, 'set releaseName to at most 53 lowercase letters, digits and dashes'],
+  [/^invalid kube version/, 'set cluster.kubeVersion to a version such as 1.34.0'],
+  [/^unknown flag/, 'install Helm 3.17 or newer, or set NYL_HELM to its path'],
+  [/^parse error at /, 'mend the template at that line'],
+  [/library charts are not installable/, 'name a chart that depends on this library chart'],
+];
+
+/** Helm's own message, without the warnings before it and the advice to use flags that nyl does not have. */
+function messageOf(stderr: string): string {
+  const start = stderr.search(/^Error: /m);
+  const message = start < 0 ? stderr : stderr.slice(start + 'Error: '.length);
+  return message.replace(/\s*Use --debug flag to render out invalid YAML/, '').trim();
+}
+
+/** The YAML reader quotes pieces of what it could not read, and the redactor knows only whole secrets. */
+function withoutFragments(message: string): string {
+  return message
+    .replace(/`[^`]*`|(?<=anchor )'[^']*'/g, MASK)
+    .replace(/(invalid map key|unsupported map key)\b.*/s, '$1');
+}
+
+export function helmFailure(stderr: string, { release }: ChartRequest, redactor: Redactor): NylError {
+  const message = redactor.redact(messageOf(stderr)) || 'Helm gave no reason';
+  const shown = YAML_FAILURE.test(message) && !redactor.isEmpty ? withoutFragments(message) : message;
+  const hint =
+    HINTS.find(([pattern]) => pattern.test(message))?.[1] ?? 'check the values against what the chart expects';
+  return new NylError(`the chart ${release.chart.name} failed to render: ${shown}`, { hint });
+}
+
+function* stubPointers(value: Value, path: Path): Generator<string> {
+  if (isUnknown(value)) yield toPointer(path);
+  if (!(value instanceof Map || Array.isArray(value))) return;
+  for (const [step, item] of value.entries()) yield* stubPointers(item, [...path, step]);
+}
+
+/** True if Helm refused the values only for what stubbed secrets stand in for. */
+export function failedOnlyOnStubs(stderr: string, values: Value): boolean {
+  const stubs = SCHEMA_FAILURE.test(stderr) ? [...stubPointers(values, [])] : [];
+  if (stubs.length === 0) return false;
+  const violations = messageOf(stderr).split('\n- ').slice(1);
+  return violations.every((violation) => {
+    // A subchart's pointers start at its own values. Helm before 3.18.5 prints no pointers.
+    const pointers = [...violation.matchAll(/\bat '(.*?)':/g)].map((match) => match[1]);
+    return pointers.length === 0 || pointers.some((pointer) => pointer && stubs.some((stub) => stub.endsWith(pointer)));
+  });
+}

@@ -1,0 +1,68 @@
+import { NylError } from '../model/errors.js';
+import { type Json, type JsonObject, valueAt } from '../model/json.js';
+import { toResources } from '../model/manifest.js';
+import { type Origin, type ResourceText, type Summary, summarize } from '../model/resource.js';
+import { readForeignYaml } from '../model/yaml/read.js';
+import { scanDocument } from './scan.js';
+
+/** One object of a chart's output, as plain data that the cache can hold. */
+export interface ChartObject extends ResourceText {
+  summary: Summary;
+  chartFile?: string;
+}
+
+const SEPARATOR = /\n---(?=[ \t\n])(?:[ \t]*\n(?!---[ \t\n]))?/;
+const SOURCE = /^# Source: (.+)\n/;
+const KEEPS_NEWLINES = /[|>]\d?\+/;
+
+/** Blank lines at the end belong to the value only in a block scalar that says `|+`. */
+function withoutBlankTail(text: string): string {
+  let end = text.length;
+  while (text[end - 2] === '\n' && text[end - 1] === '\n') end--;
+  return end === text.length || KEEPS_NEWLINES.test(text) ? text : text.slice(0, end);
+}
+
+/** False for a List, and for anything that `toResources` would refuse. */
+function isSingleObject(outline: JsonObject): boolean {
+  const { apiVersion, kind, name } = summarize(outline);
+  const namespace = valueAt(outline, 'metadata', 'namespace') ?? '';
+  return Boolean(apiVersion && kind && name) && kind !== 'List' && typeof namespace === 'string';
+}
+
+function parse(text: string, chartFile: string | undefined): Json[] {
+  try {
+    return readForeignYaml(text, chartFile ?? '');
+  } catch (error) {
+    if (!(error instanceof NylError)) throw error;
+    const place = `line ${error.location?.line} of a document printed by ${chartFile ?? 'the chart'}`;
+    throw new NylError(`${error.message} (${place})`, { hint: 'check that file, and the values that it prints' });
+  }
+}
+
+function objectsOf(text: string, origin: Origin): ChartObject[] {
+  const { chartFile } = origin;
+  const scanned = scanDocument(text);
+  if (scanned?.outline === null) return [];
+  if (scanned?.outline && isSingleObject(scanned.outline)) {
+    const { yaml, namespaceSlot, outline } = scanned;
+    return [{ yaml, namespaceSlot, summary: summarize(outline), chartFile }];
+  }
+  const resources = parse(text, chartFile).flatMap((document) => toResources(document, origin));
+  return resources.map(({ yaml: written, summary }) => {
+    const yaml = (SOURCE.exec(text)?.[0] ?? '') + written;
+    const rescanned = scanDocument(yaml);
+    return { yaml, namespaceSlot: rescanned?.yaml === yaml ? rescanned.namespaceSlot : undefined, summary, chartFile };
+  });
+}
+
+/** The objects that `helm template` printed. Ordinary documents keep their text, and are not parsed. */
+export function splitOutput(output: string, origin: Origin): ChartObject[] {
+  let chartFile: string | undefined;
+  const documents = `\n${output}`.replaceAll('\r\n', '\n').split(SEPARATOR);
+  return documents.flatMap((document, index) => {
+    // The later documents of a file in `crds/` have no comment of their own.
+    chartFile = SOURCE.exec(document)?.[1] ?? chartFile;
+    const whole = index === documents.length - 1 && document.endsWith('\n');
+    return objectsOf(withoutBlankTail(whole ? document : `${document}\n`), { ...origin, chartFile });
+  });
+}

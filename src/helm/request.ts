@@ -1,0 +1,23 @@
+import type { Capabilities, Release } from '../model/chart.js';
+import type { ValueMap } from '../model/value.js';
+
+export interface ChartRequest {
+  release: Release;
+  values: ValueMap;
+  capabilities: Capabilities;
+  includeCrds: boolean;
+  isUpgrade?: boolean;
+  /** Lets the chart's `lookup` ask the cluster of this kubeconfig. Without it, no cluster is contacted. */
+  lookupKubeconfig?: string;
+}
+
+/** The flags of `helm template` that decide its output. Helm's defaults for them depend on the machine. */
+export function flagsOf({ release, capabilities, includeCrds, isUpgrade }: ChartRequest): string[] {
+  return [
+    `--namespace=${release.namespace}`,
+    `--kube-version=${capabilities.kubeVersion}`,
+    ...capabilities.apiVersions.map((version) => `--api-versions=${version}`),
+    ...(includeCrds ? ['--include-crds'] : []),
+    ...(isUpgrade ? ['--is-upgrade'] : []),
+  ];
+}

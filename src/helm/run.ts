@@ -1,0 +1,40 @@
+import { devNull } from 'node:os';
+import type { Session } from '../model/session.js';
+import { writeYaml } from '../model/yaml/write.js';
+import { runProgram } from '../system/programs.js';
+import { failedOnlyOnStubs, helmFailure } from './failure.js';
+import { type ChartRequest, flagsOf } from './request.js';
+
+/** Keeps the user's Helm settings and cluster out of a render. */
+function environment(kubeconfig: string = devNull): Record<string, string | undefined> {
+  const settings = Object.keys(process.env).filter((name) => /^HELM_(KUBE|DEBUG$|NAMESPACE$)/.test(name));
+  return {
+    ...Object.fromEntries(settings.map((name) => [name, undefined])),
+    KUBECONFIG: kubeconfig,
+    HELM_DRIVER: 'memory',
+    // A render is short: collecting garbage only near a limit saves a fifth of its time.
+    GOGC: 'off',
+    GOMEMLIMIT: '256MiB',
+  };
+}
+
+const LOOKUP_FLAGS = ['--dry-run=server', '--take-ownership', '--disable-openapi-validation'];
+
+/** What `helm template` prints for `request`. */
+export async function runTemplate(
+  session: Session,
+  program: string,
+  request: ChartRequest,
+  signal: AbortSignal,
+): Promise<string> {
+  const { release, values, lookupKubeconfig } = request;
+  const flags = [...flagsOf(request), '--values=-', ...(lookupKubeconfig ? LOOKUP_FLAGS : [])];
+  const options = { input: writeYaml(values), env: environment(lookupKubeconfig), signal };
+  const run = (...more: string[]) =>
+    runProgram(session, program, ['template', ...flags, ...more, '--', release.name, release.chart.path], options);
+
+  let result = await run();
+  if (result.exitCode !== 0 && failedOnlyOnStubs(result.stderr, values)) result = await run('--skip-schema-validation');
+  if (result.exitCode !== 0) throw helmFailure(result.stderr, request, session.redactor);
+  return result.stdout;
+}

@@ -1,0 +1,75 @@
+import type { ChartTraits } from '../model/chart.js';
+import type { Value } from '../model/value.js';
+import { unpackedFiles } from './chart-files.js';
+
+const call = (names: string) => new RegExp(String.raw`(?<![\w.$])(?:${names})(?!\w)`);
+
+// `keys` and `values` return a map's entries in Go's random order.
+const RANDOM = call(String.raw`rand[A-Z]\w*|gen[A-Z]\w*|uuidv4|htpasswd|bcrypt|encryptAES|shuffle|keys|values`);
+// The date functions take the current time in place of an argument that is no time, and use the local time zone.
+const CLOCK = call(
+  'now|ago|date|dateInZone|date_in_zone|htmlDate|htmlDateInZone|durationRound|toDate|mustToDate|getHostByName',
+);
+const LOOKUP = call('lookup');
+
+const TOKEN = /\}\}|\/\*|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|`[^`]*`|'(?:\\.[^'\n]{0,8}|[^'\n]{1,2})'/g;
+const TEMPLATE_FILE = /(?:^|\/)templates\//;
+
+/** The code between `{{` and `}}`, less its comments and the strings that `tpl` could not run. */
+function codeOf(template: string): string {
+  let code = '';
+  for (let at = template.indexOf('{{'); at >= 0; at = template.indexOf('{{', at)) {
+    for (let token = ''; token !== '}}'; ) {
+      TOKEN.lastIndex = at;
+      const match = TOKEN.exec(template);
+      if (!match) return code + template.slice(at);
+      token = match[0];
+      code += `${template.slice(at, match.index)} ${token.includes('{{') ? unescaped(token) : ''} `;
+      at = token === '/*' ? template.indexOf('*/', TOKEN.lastIndex) : TOKEN.lastIndex;
+      if (at < 0) return code + template.slice(match.index);
+    }
+  }
+  return code;
+}
+
+/** Keeps an escape such as `\n` from hiding the word after it. */
+function unescaped(text: string): string {
+  return text.replace(/\\[nrt]/g, ' ');
+}
+
+/** The same for a file that a chart may decode and hand to `tpl`. Its quotes may be YAML's, so strings count too. */
+function possibleCodeOf(text: string): string {
+  let code = '';
+  for (let start = text.indexOf('{{'); start >= 0; ) {
+    const next = text.indexOf('{{', start + 2);
+    const stretch = text.slice(start, next < 0 ? undefined : next);
+    // A `}}` inside a string ends nothing.
+    const end = /^(?:[^"`}]|"[^"\n]*"|`[^`]*`|\}(?!\})){0,9999}\}\}/.exec(stretch)?.[0].length;
+    code += `${stretch.slice(0, end)} `;
+    start = next;
+  }
+  return unescaped(code);
+}
+
+function traitsOfCode(code: string): ChartTraits {
+  return { random: RANDOM.test(code), clock: CLOCK.test(code), lookup: LOOKUP.test(code) };
+}
+
+export async function traitsOfChart(path: string): Promise<ChartTraits> {
+  const files = (await unpackedFiles(path)).filter(({ content }) => content.includes('{{'));
+  const code = files.map(({ name, content }) =>
+    (TEMPLATE_FILE.test(name) ? codeOf : possibleCodeOf)(content.toString()),
+  );
+  return traitsOfCode(code.join(' '));
+}
+
+function* stringsOf(value: Value): Generator<string> {
+  if (typeof value === 'string') yield value;
+  else if (value instanceof Map || Array.isArray(value)) for (const item of value) yield* stringsOf(item);
+}
+
+/** Adds the traits of template text in `values`, which many charts run with `tpl`. */
+export function withValues(chart: ChartTraits, values: Value): ChartTraits {
+  const { random, clock, lookup } = traitsOfCode([...stringsOf(values)].map(codeOf).join(' '));
+  return { random: random || chart.random, clock: clock || chart.clock, lookup: lookup || chart.lookup };
+}
