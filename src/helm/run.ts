@@ -11,7 +11,7 @@ function environment(kubeconfig: string = devNull): Record<string, string | unde
   return {
     ...Object.fromEntries(settings.map((name) => [name, undefined])),
     KUBECONFIG: kubeconfig,
-    HELM_DRIVER: 'memory',
+    HELM_DRIVER: 'secret',
     // A render is short: collecting garbage only near a limit saves a fifth of its time.
     GOGC: 'off',
     GOMEMLIMIT: '256MiB',
