@@ -59,9 +59,10 @@ export class Pins {
     return this.#git.get(gitKey({ repository, ref }))?.commit ?? this.#missing(`${ref} of ${repository}`);
   }
 
+  /** The pin also holds for the rest of the run, so that all environments agree. */
   use(pin: ChartPin | GitPin): void {
-    if ('chart' in pin) this.#usedCharts.set(chartKey(pin), pin);
-    else this.#usedGit.set(gitKey(pin), pin);
+    if ('chart' in pin) for (const pins of [this.#charts, this.#usedCharts]) pins.set(chartKey(pin), pin);
+    else for (const pins of [this.#git, this.#usedGit]) pins.set(gitKey(pin), pin);
   }
 
   /** Sorted, so that it does not depend on the order of downloads. */

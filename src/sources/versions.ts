@@ -28,7 +28,7 @@ function parseConjunction(text: string): (version: SemVer) => boolean {
   const withPrereleases = comparisons.some(([, , operand = '']) => /^[^+]*-/.test(operand));
   const tests = comparisons.map(([, operator = '', operand = '']) => {
     // npm drops the pre-release of `>=1.2-0`; Helm reads it as `>=1.2.0-0`.
-    const full = /^[>=]{2}$|^~|^\^/.test(operator) ? operand.replace(/^(v?\d+\.\d+)-/, '$1.0-') : operand;
+    const full = /^[>=!]{2}$|^~|^\^/.test(operator) ? operand.replace(/^(v?\d+\.\d+)-/, '$1.0-') : operand;
     const bare = full.replace(/^(v?[^.-]+(?:\.[^.-]+)?)[-+].*/, '$1');
     const range = new Range(`${OPERATORS[operator] ?? operator}${bare}`, { loose: true, includePrerelease: true });
     return (version: SemVer) => range.test(version) !== (operator === '!=');

@@ -1,0 +1,119 @@
+import { existsSync, readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterEach, describe, expect, test, vi } from 'vitest';
+import { Pins } from '../../src/sources/pins.js';
+import { chartFiles, under } from '../support/charts.js';
+import { readTree, writeTree } from '../support/files.js';
+import { makeGitRepository, serveGit } from '../support/git.js';
+import { LOGIN } from '../support/registry.js';
+import { during, helmRenders, newRun, nowhere, refusal } from './support.js';
+
+afterEach(() => vi.unstubAllEnvs());
+
+const content = async (reference, options = {}) =>
+  readFileSync(join((await newRun(options).package(reference, nowhere)).path, 'a.yaml'), 'utf8');
+const useGitConfig = (text) => vi.stubEnv('GIT_CONFIG_GLOBAL', join(writeTree({ config: text }), 'config'));
+
+describe('refs', () => {
+  test('a tag and a commit are fetched once, and a branch is resolved on each run', async () => {
+    const repository = makeGitRepository({ 'pkg/a.yaml': 'one' });
+    repository.git('tag', '--annotate', '--message', 'v1', 'v1');
+    repository.commit({ 'pkg/a.yaml': 'two' });
+    const server = await during(serveGit(repository));
+    const cacheDir = writeTree();
+    const at = (ref, options = {}) =>
+      content(`git+${server.url}//pkg${ref && `?ref=${ref}`}`, { cacheDir, ...options });
+    const fixed = [repository.first.slice(0, 8), 'v1', repository.first];
+    for (const ref of fixed) expect(await at(ref)).toBe('one');
+    expect([await at('main'), await at('')]).toEqual(['two', 'two']);
+
+    repository.commit({ 'pkg/a.yaml': 'three' });
+    server.requests.length = 0;
+    for (const ref of fixed) expect(await at(ref)).toBe('one');
+    expect(await at('main', { offline: true })).toBe('two');
+    expect(server.requests).toEqual([]);
+    expect(await at('main')).toBe('three');
+    expect(await refusal(at('mian'))).toMatch(/no branch or tag "mian"\nhint: did you mean "main"/);
+    expect(await refusal(at('f'.repeat(40)))).toMatch(/has no commit f{40}/);
+  });
+
+  test('a pin holds a branch at an older commit, also on a server with the old protocol', async () => {
+    const repository = makeGitRepository({ 'a.yaml': 'one' });
+    repository.commit({ 'a.yaml': 'two' });
+    useGitConfig('[protocol]\nversion = 0');
+    const pin = { repository: repository.url.slice('git+'.length), ref: 'main', commit: repository.first };
+    expect(await content(`${repository.url}?ref=main`, { pins: new Pins({ charts: [], git: [pin] }, 'refuse') })).toBe(
+      'one',
+    );
+  });
+
+  test("the user's `insteadOf` applies, and their line endings and hook variables do not", async () => {
+    const repository = makeGitRepository({ 'pkg/a.yaml': 'a\nb\n' });
+    useGitConfig(
+      `[core]\nautocrlf = true\n[url "file://${repository.dir}"]\ninsteadOf = https://host.invalid/org/repo`,
+    );
+    const index = join(writeTree(), 'index');
+    vi.stubEnv('GIT_INDEX_FILE', index);
+    expect(await content('host.invalid/org/repo//pkg@main')).toBe('a\nb\n');
+    expect(existsSync(index)).toBe(false);
+  });
+});
+
+describe('logins', () => {
+  const login = { username: 'me', password: 'hunter2' };
+
+  test("come from the URL or `repositories`, and reach no argument, file or the user's helper", async () => {
+    const server = await during(serveGit(makeGitRepository({ 'a.yaml': 'one' }), { tls: true, login }));
+    const [cacheDir, home, log] = [writeTree(), writeTree(), []];
+    useGitConfig(`[credential]\nhelper = store --file ${home}/stored`);
+    const trust = { url: server.url, caFile: server.caFile };
+    const inUrl = newRun({ cacheDir, repositories: [trust] });
+    inUrl.session.reporter.debug = (line) => log.push(line);
+    await inUrl.package(`git+${server.url.replace('//', '//me:hunter2@')}`, nowhere);
+    expect(await content(`git+${server.url}`, { repositories: [{ ...trust, credentials: async () => login }] })).toBe(
+      'one',
+    );
+    expect(log.join()).toContain('ls-remote');
+    expect(JSON.stringify([log, readTree(cacheDir), readTree(home)])).not.toContain('hunter2');
+    expect(await refusal(content(`git+${server.url}`, { repositories: [trust] }))).toMatch(/hint: log in with/);
+  });
+
+  test("come from the user's credential helper", async () => {
+    const server = await during(serveGit(makeGitRepository({ 'a.yaml': 'one' }), { login: LOGIN }));
+    const stored = server.url
+      .replace('//', `//robot:${encodeURIComponent(LOGIN.password)}@`)
+      .replace('/repo.git', '\n');
+    useGitConfig(`[credential]\nhelper = store --file ${writeTree({ stored })}/stored`);
+    expect(await content(`git+${server.url}`)).toBe('one');
+  });
+});
+
+test('no reference leaves the repository', async () => {
+  const outside = writeTree({ 'a.yaml': 'private', ...under('chart', chartFiles('private')) });
+  const dependencies = [{ name: 'private', version: '1.0.0', repository: `file://${outside}/chart` }];
+  const repository = makeGitRepository({
+    'pkg/a.yaml': '',
+    'sibling/a.yaml': '',
+    ...under('good', chartFiles('good')),
+    ...under('linking', chartFiles('linking')),
+    ...under('depending', chartFiles('depending', '1.0.0', { dependencies })),
+  });
+  symlinkSync(outside, join(repository.dir, 'pkg/link'));
+  symlinkSync(join(outside, 'a.yaml'), join(repository.dir, 'linking/file.txt'));
+  repository.commit();
+  const server = await during(serveGit(repository));
+  const run = newRun({ searchPath: [outside] });
+  const { place } = await run.package(`git+${server.url}//pkg`, nowhere);
+
+  expect((await run.package('../sibling', place)).place.checkout).toBe(place.checkout);
+  expect(helmRenders(await run.chart({ repository: '..', chart: 'good' }, place))).toHaveProperty('r-good');
+  for (const attempt of [
+    ...['../..', './link', outside, 'a.yaml', repository.url, `git+${server.url}//..`].map(
+      (to) => () => run.package(to, place),
+    ),
+    () => run.chart({ repository: outside, chart: 'chart' }, place),
+    ...['..', 'linking', 'depending'].map((chart) => () => run.chart({ repository: server.url, chart }, nowhere)),
+  ]) {
+    expect(await refusal(attempt())).toMatch(/leaves the Git repository/);
+  }
+});

@@ -1,0 +1,128 @@
+import { createHash } from 'node:crypto';
+import { chmodSync, readFileSync } from 'node:fs';
+import { text } from 'node:stream/consumers';
+import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
+import { basicAuth, packChart, startHelmRepository, startServer } from '../support/charts.js';
+import { writeTree } from '../support/files.js';
+import { LOGIN, startRegistry } from '../support/registry.js';
+import { during, helmRenders, newRun, nowhere, refusal } from './support.js';
+
+afterEach(() => vi.unstubAllEnvs());
+
+const credentials = async () => LOGIN;
+
+const registry = await startRegistry({ tls: true, auth: true });
+afterAll(() => registry.stop());
+
+describe('a real registry with TLS and a login', () => {
+  const url = `oci://${registry.host}/charts`;
+  beforeAll(async () => {
+    for (const version of ['1.0.0', '1.1.0+build.7', 'v1.0.5', '2.0.0-rc.1']) {
+      await registry.pushChart(packChart('demo', version));
+    }
+  });
+
+  const pull = (version, access = { credentials }, chart = 'demo') =>
+    newRun({ repositories: [{ url, caFile: registry.caFile, ...access }] }).chart(
+      { repository: url, chart, version },
+      nowhere,
+    );
+
+  test.each([
+    ['1.0.0', '1.0.0'],
+    ['1.1.0+build.7', '1.1.0+build.7'],
+    ['1.0.5', 'v1.0.5'],
+    [undefined, '1.1.0+build.7'],
+    ['>=1.0.0-0', '2.0.0-rc.1'],
+  ])('%s gives %s', async (wanted, version) => {
+    expect(helmRenders(await pull(wanted))['r-demo'].version).toBe(version);
+  });
+
+  test('says what is wrong', async () => {
+    expect(await refusal(pull('1.0.0', {}))).toMatch(/HTTP 401.*helm registry login/s);
+    expect(await refusal(pull('9.0.0'))).toMatch(/newest versions are 2.0.0-rc.1/);
+    expect(await refusal(pull('1.0.0', { credentials }, 'other'))).toMatch(/there is no chart oci:.*charts\/other/);
+    expect(await refusal(pull('1.0.0', { credentials }, '../demo'))).toMatch(/not the name of a chart/);
+  });
+
+  test.each([
+    ['HELM_CONFIG_HOME', 'registry/config.json'],
+    ['DOCKER_CONFIG', 'config.json'],
+  ])('takes a login from %s', async (variable, file) => {
+    const auths = { [registry.host]: { auth: basicAuth(LOGIN).slice('Basic '.length) } };
+    vi.stubEnv(variable, writeTree({ [file]: JSON.stringify({ auths }, null, '\t') }));
+    expect((await pull('1.0.0', {})).name).toBe('demo');
+  });
+
+  test('takes a login from a credential helper', async () => {
+    const answer = JSON.stringify({ Username: LOGIN.username, Secret: LOGIN.password });
+    const dir = writeTree({
+      'config.json': JSON.stringify({ credHelpers: { [registry.host]: 'test' } }),
+      'docker-credential-test': `#!/bin/sh\ntest "$1 $(cat)" = "get ${registry.host}" && echo '${answer}'`,
+    });
+    chmodSync(`${dir}/docker-credential-test`, 0o755);
+    vi.stubEnv('DOCKER_CONFIG', dir);
+    vi.stubEnv('PATH', `${dir}:${process.env.PATH}`);
+    expect((await pull('1.0.0', {})).name).toBe('demo');
+  });
+
+  test('follows an index entry that points into the registry', async () => {
+    const repository = await during(startHelmRepository());
+    repository.publish('demo', '1.0.0', { entry: { urls: [`${url}/demo:1.0.0`] } });
+    const run = newRun({ repositories: [{ url, caFile: registry.caFile, credentials }] });
+    expect((await run.chart({ repository: repository.url, chart: 'demo' }, nowhere)).version).toBe('1.0.0');
+  });
+});
+
+describe('a registry with a token service, pages of tags and separate storage', () => {
+  async function start() {
+    const archive = readFileSync(packChart('demo', '1.1.0'));
+    const digest = `sha256:${createHash('sha256').update(archive).digest('hex')}`;
+    const storage = await during(startServer((_, response) => response.end(archive)));
+    const registry = await during(
+      startServer(async (request, response) => {
+        const { url, headers } = request;
+        if (url.startsWith('/token')) {
+          const known = headers.authorization === basicAuth(LOGIN) || /refresh_token=r3&/.test(await text(request));
+          return response.writeHead(known ? 200 : 401).end('{"access_token": "t0"}');
+        }
+        if (headers.authorization !== 'Bearer t0') {
+          return response
+            .writeHead(401, { 'www-authenticate': `Bearer realm="${registry.url}/token",service="s"` })
+            .end();
+        }
+        if (url.endsWith('tags/list')) {
+          return response.writeHead(200, { link: `<${url}?last=a>; rel="next"` }).end('{"tags": ["1.0.0", "a"]}');
+        }
+        if (url.includes('tags/list')) return response.end('{"tags": ["1.1.0"]}');
+        if (url.includes('blobs')) return response.writeHead(307, { location: `${storage.url}/blob?signed` }).end();
+        const mediaType = 'application/vnd.cncf.helm.chart.content.v1.tar+gzip';
+        response.end(JSON.stringify({ layers: [{ mediaType, digest }] }));
+      }),
+    );
+    const url = registry.url.replace('http', 'oci');
+    const pull = (access) =>
+      newRun({ repositories: [{ url, ...access }] }).chart({ repository: url, chart: 'demo' }, nowhere);
+    return { registry, storage, pull };
+  }
+
+  test('trades the login for a token, which stays with the registry', async () => {
+    const { registry, storage, pull } = await start();
+    expect((await pull({ plainHttp: true, credentials })).version).toBe('1.1.0');
+    expect(registry.requests[1].path).toBe('/token?service=s&scope=repository%3Ademo%3Apull');
+    expect(storage.requests).toEqual([{ path: '/blob?signed', authorization: undefined }]);
+  });
+
+  test("trades Docker's identity token", async () => {
+    const { registry, pull } = await start();
+    const auths = { [new URL(registry.url).host]: { identitytoken: 'r3' } };
+    vi.stubEnv('DOCKER_CONFIG', writeTree({ 'config.json': JSON.stringify({ auths }) }));
+    expect((await pull({ plainHttp: true })).version).toBe('1.1.0');
+  });
+
+  test('never falls back to plain HTTP unasked', async () => {
+    const { registry, pull } = await start();
+    expect(await refusal(pull({ credentials }))).toMatch(/does not speak TLS.*plainHttp/s);
+    expect(registry.requests).toEqual([]);
+  });
+});
