@@ -1,0 +1,181 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import pRetry from 'p-retry';
+import { NylError } from '../model/errors.js';
+import { isObject, type Json, type JsonObject, parseJson, stringifyJson } from '../model/json.js';
+import type { Session } from '../model/session.js';
+import type { Credential, Credentials } from './credentials.js';
+import { ApiError } from './errors.js';
+import type { HttpResponse, Transport } from './transport.js';
+
+export const MAX_CONCURRENT_REQUESTS = 32;
+const RETRY_MS = 30_000;
+// A server that has never answered is more likely misnamed than restarting.
+const FIRST_CONTACT_RETRY_MS = 2000;
+
+const DROPPED = /^(ECONNRESET|EPIPE|ECONNABORTED|ERR_STREAM_PREMATURE_CLOSE)$/;
+const UNREACHABLE = /^(ECONNREFUSED|ETIMEDOUT|EHOSTUNREACH|ENETUNREACH|ENOTFOUND|EAI_AGAIN)$/;
+// Most 500s are mistakes in the object, such as a duplicate key. These few pass by themselves.
+const PASSING_500 = /etcdserver: (?!request is too large)|rpc error: code = Unavailable|failed calling webhook/;
+
+export interface ApiRequest {
+  /** Completes "cannot …" in an error. */
+  action: string;
+  method?: string;
+  path: string;
+  query?: Record<string, string | undefined>;
+  accept?: string;
+  body?: Json;
+  contentType?: string;
+  signal?: AbortSignal;
+  /** Goes ahead of the requests that wait their turn. */
+  urgent?: boolean;
+  /** Another limit on the time spent on retries. */
+  retryMs?: number;
+  /** Called when an attempt has failed in a way that leaves open whether the server acted on it. */
+  onDoubt?: () => void;
+}
+
+export interface ClientOptions {
+  server: string;
+  /** What the tunnel has to say about a connection that failed, if anything. */
+  tunnelFault?: () => NylError | undefined;
+  retryMs?: number;
+}
+
+function isPassing(error: ApiError): boolean {
+  if (error.status !== 500) return [408, 429, 502, 503, 504].includes(error.status);
+  return error.reason === '' && error.detail.startsWith('HTTP 500')
+    ? true
+    : error.reason === 'ServerTimeout' || PASSING_500.test(error.detail);
+}
+
+function codeOf(error: unknown): string {
+  return String((error as NodeJS.ErrnoException).code ?? '');
+}
+
+function withQuery({ path, query = {} }: ApiRequest): string {
+  const pairs = Object.entries(query).filter((pair): pair is [string, string] => Boolean(pair[1]));
+  return pairs.length > 0 ? `${path}?${new URLSearchParams(pairs)}` : path;
+}
+
+/** JSON requests to the API server: a bounded number at once, each retried while the fault may pass. */
+export class Client {
+  readonly #limit = pLimit(MAX_CONCURRENT_REQUESTS);
+  readonly #closing = new AbortController();
+  readonly #warned = new Set<string>();
+  #hasAnswered = false;
+
+  constructor(
+    private readonly session: Session,
+    private readonly transport: Transport,
+    private readonly credentials: Credentials,
+    private readonly options: ClientOptions,
+  ) {
+    setMaxListeners(0, this.#closing.signal);
+  }
+
+  async request(request: ApiRequest): Promise<JsonObject> {
+    const text = await (request.urgent ? this.#persist(request) : this.#limit(() => this.#persist(request)));
+    try {
+      const body = parseJson(text);
+      if (isObject(body)) return body;
+    } catch {
+      // Reported below. The parser's message would quote the answer.
+    }
+    throw new NylError(`cannot ${request.action}: the answer of ${this.options.server} is not JSON`, {
+      hint: 'check that this is the address of a Kubernetes API server, and not of a login page or a proxy',
+    });
+  }
+
+  /** Ends all requests that are under way or waiting. */
+  async close(): Promise<void> {
+    this.#closing.abort(new NylError('the connection to the cluster is closed'));
+    await this.transport.close();
+  }
+
+  async #persist(request: ApiRequest): Promise<string> {
+    const signal = this.#closing.signal;
+    const started = Date.now();
+    const budget = request.retryMs ?? this.options.retryMs ?? RETRY_MS;
+    let retryAfterMs = 0;
+    const attempt = async () => {
+      if (retryAfterMs > 0) await sleep(retryAfterMs, undefined, { signal });
+      request.signal?.throwIfAborted();
+      const response = await this.#authenticated(request);
+      if (response.status >= 200 && response.status < 300) return response.text;
+      retryAfterMs = Math.min(Number(response.headers['retry-after']) * 1000 || 0, budget);
+      throw new ApiError(request.action, response.status, response.text);
+    };
+    const shouldRetry = ({ error }: { error: Error }) => {
+      if (Date.now() - started >= this.#patienceWith(error, budget)) return false;
+      if (!(error instanceof ApiError) || error.status !== 429) request.onDoubt?.();
+      this.session.reporter.debug(`try again to ${request.action}: ${codeOf(error) || (error as ApiError).status}`);
+      return true;
+    };
+    try {
+      const backOff = { retries: Infinity, minTimeout: 50, maxTimeout: 4000, randomize: true };
+      return await pRetry(attempt, { ...backOff, shouldRetry, signal });
+    } catch (error) {
+      signal.throwIfAborted();
+      request.signal?.throwIfAborted();
+      throw error instanceof NylError ? error : this.#unreachable(error as Error);
+    }
+  }
+
+  /** For how long after the first attempt this kind of fault is retried. */
+  #patienceWith(error: Error, budget: number): number {
+    if (error instanceof NylError) return error instanceof ApiError && isPassing(error) ? budget : 0;
+    if (this.options.tunnelFault?.()) return 0;
+    if (!DROPPED.test(codeOf(error)) && !UNREACHABLE.test(codeOf(error))) return 0;
+    return this.#hasAnswered || DROPPED.test(codeOf(error)) ? budget : Math.min(budget, FIRST_CONTACT_RETRY_MS);
+  }
+
+  #unreachable(error: Error): NylError {
+    const hint = /CERT|SIGNATURE/.test(codeOf(error))
+      ? "check the kubeconfig's certificate-authority and tls-server-name"
+      : 'check that the cluster is up, and that this machine can reach it (VPN, proxy, firewall)';
+    const cause = error.message || codeOf(error);
+    return (
+      this.options.tunnelFault?.() ??
+      new NylError(`cannot reach the cluster at ${this.options.server}: ${cause}`, { hint })
+    );
+  }
+
+  async #authenticated(request: ApiRequest): Promise<HttpResponse> {
+    const credential = await this.credentials.get();
+    const response = await this.#send(request, credential);
+    if (response.status !== 401 || !this.credentials.isRenewable) return response;
+    return this.#send(request, await this.credentials.replace(credential));
+  }
+
+  async #send(request: ApiRequest, credential: Credential): Promise<HttpResponse> {
+    const { method = 'GET', accept = 'application/json', contentType = 'application/json', signal } = request;
+    const path = withQuery(request);
+    const body = request.body === undefined ? undefined : encodeBody(request.body);
+    const headers = {
+      ...this.credentials.headers(credential),
+      accept,
+      'user-agent': 'nyl',
+      ...(body && { 'content-type': contentType }),
+    };
+    const response = await this.transport.send({ method, path, headers, body, signal }, credential);
+    this.#hasAnswered = true;
+    this.session.reporter.debug(`${method} ${path} ${response.status}`);
+    for (const warning of response.warnings) this.#warnOnce(warning);
+    return response;
+  }
+
+  #warnOnce(header: string): void {
+    const message = header.replace(/^\d+ \S+ "(.*)"$/, '$1').replace(/\\(.)/g, '$1');
+    if (!this.#warned.has(message)) this.session.reporter.warn(`the cluster says: ${message}`);
+    this.#warned.add(message);
+  }
+}
+
+/** The server reads an apply patch as YAML, which refuses or folds these characters unless they are escaped. */
+function encodeBody(body: Json): string {
+  const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return stringifyJson(body).replace(/[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g, escaped);
+}

@@ -1,0 +1,208 @@
+import { randomInt } from 'node:crypto';
+import { NylError } from '../model/errors.js';
+import { isObject, type JsonObject, objectsAt, stringAt } from '../model/json.js';
+import { describeId, groupOf, type ResourceId } from '../model/resource.js';
+import type { ApiRequest, Client } from './client.js';
+import { apiVersionOf, type Discovery, discover, type KindRef, type ServedKind, versionPath } from './discovery.js';
+import { hasStatus } from './errors.js';
+
+export const FIELD_MANAGER = 'nyl';
+const PAGE_SIZE = 500;
+const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
+
+/** An object, in the version given, or else in the one that the server prefers. */
+export type ObjectRef = ResourceId & { version?: string };
+
+export type RequestOptions = Pick<ApiRequest, 'signal' | 'urgent' | 'retryMs'>;
+
+export interface ListOptions extends RequestOptions {
+  /** All namespaces, if left out. */
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+  /** Items then have only `apiVersion`, `kind` and `metadata`. */
+  metadataOnly?: boolean;
+}
+
+export interface WriteOptions extends RequestOptions {
+  dryRun?: boolean;
+  fieldManager?: string;
+}
+
+export interface DeleteOptions extends RequestOptions {
+  dryRun?: boolean;
+  /** Another object of the same name is left alone. */
+  uid?: string;
+  /** The deletion fails with 409 if the object has changed since. */
+  resourceVersion?: string;
+  propagation?: 'Background' | 'Foreground' | 'Orphan';
+}
+
+export function refOf(body: JsonObject): ObjectRef {
+  const apiVersion = stringAt(body, 'apiVersion') ?? '';
+  return {
+    group: groupOf(apiVersion),
+    version: apiVersion.slice(apiVersion.indexOf('/') + 1),
+    kind: stringAt(body, 'kind') ?? '',
+    namespace: stringAt(body, 'metadata', 'namespace') || undefined,
+    name: stringAt(body, 'metadata', 'name') ?? '',
+  };
+}
+
+function segment(name: string): string {
+  if (name !== '' && name !== '.' && name !== '..' && !/[/%]/.test(name)) return encodeURIComponent(name);
+  throw new NylError(`"${name}" cannot be the name of an object`, { hint: 'choose a name without "/" and "%"' });
+}
+
+function collectionPath(served: ServedKind, namespace: string | undefined): string {
+  const scope = served.namespaced && namespace ? `/namespaces/${segment(namespace)}` : '';
+  return `${versionPath(served)}${scope}/${served.plural}`;
+}
+
+function objectPath(served: ServedKind, { namespace, name }: ObjectRef): string {
+  return `${collectionPath(served, namespace ?? 'default')}/${segment(name)}`;
+}
+
+/** With a name from the server, a request that is sent twice would make two objects. */
+function withName(body: JsonObject): JsonObject {
+  const prefix = stringAt(body, 'metadata', 'generateName');
+  if (!prefix || !isObject(body.metadata) || body.metadata.name) return body;
+  const letters = 'bcdfghjklmnpqrstvwxz2456789';
+  const suffix = Array.from({ length: 5 }, () => letters[randomInt(letters.length)]).join('');
+  return { ...body, metadata: { ...body.metadata, name: prefix.slice(0, 58) + suffix } };
+}
+
+function writing({ dryRun, fieldManager = FIELD_MANAGER }: WriteOptions) {
+  return { dryRun: dryRun ? 'All' : undefined, fieldManager, fieldValidation: 'Strict' };
+}
+
+/** The objects of one cluster. A namespaced object that names no namespace is in `default`. */
+export class Cluster {
+  #discovery: Promise<Discovery> | undefined;
+
+  constructor(
+    readonly client: Client,
+    /** The kubeconfig context and the server's address, for messages. */
+    readonly context: string,
+    readonly server: string,
+    readonly close: () => Promise<void>,
+  ) {}
+
+  discovery(): Promise<Discovery> {
+    return this.#discovery ?? this.refreshDiscovery();
+  }
+
+  /** Call it once new CRDs are established. */
+  refreshDiscovery(): Promise<Discovery> {
+    this.#discovery = discover(this.client);
+    return this.#discovery;
+  }
+
+  /** Undefined if the object or its kind does not exist. A forbidden read throws. */
+  async get(ref: ObjectRef, options: RequestOptions = {}): Promise<JsonObject | undefined> {
+    const served = await this.#readable(ref);
+    if (!served) return undefined;
+    const request = { ...options, action: `read ${describeId(ref)}`, path: objectPath(served, ref) };
+    return this.client.request(request).catch(unlessMissing);
+  }
+
+  /** Empty if the kind does not exist. A forbidden read throws. */
+  async list(ref: KindRef, options: ListOptions = {}): Promise<JsonObject[]> {
+    const served = await this.#readable(ref);
+    if (!served) return [];
+    const { namespace, labelSelector, fieldSelector, metadataOnly } = options;
+    const request = {
+      ...options,
+      action: `list ${served.plural}${served.namespaced && namespace ? ` in ${namespace}` : ''}`,
+      path: collectionPath(served, namespace),
+      accept: metadataOnly ? METADATA_LIST : undefined,
+    };
+    const items: JsonObject[] = [];
+    let next: string | undefined;
+    do {
+      const query = { labelSelector, fieldSelector, limit: String(PAGE_SIZE), continue: next };
+      const page = await this.client.request({ ...request, query }).catch(unlessMissing);
+      items.push(...objectsAt(page, 'items'));
+      next = stringAt(page, 'metadata', 'continue');
+    } while (next);
+    // Items of a list do not say what they are.
+    return items.map((item) => Object.assign(item, { apiVersion: apiVersionOf(served), kind: served.kind }));
+  }
+
+  /** Server-side apply. Unknown fields are errors. */
+  apply(body: JsonObject, options: WriteOptions & { force?: boolean } = {}): Promise<JsonObject> {
+    const query = { ...writing(options), force: options.force ? 'true' : undefined };
+    const contentType = 'application/apply-patch+yaml';
+    return this.#write('apply', refOf(body), { ...options, method: 'PATCH', contentType, query, body });
+  }
+
+  /** A list is a JSON patch (RFC 6902), and a map is a merge patch (RFC 7386). */
+  patch(ref: ObjectRef, body: JsonObject | JsonObject[], options: WriteOptions = {}): Promise<JsonObject> {
+    const contentType = `application/${Array.isArray(body) ? 'json' : 'merge'}-patch+json`;
+    return this.#write('patch', ref, { ...options, method: 'PATCH', contentType, query: writing(options), body });
+  }
+
+  /** Replaces the object. With `metadata.resourceVersion`, it fails with 409 if the object has changed since. */
+  update(body: JsonObject, options: WriteOptions = {}): Promise<JsonObject> {
+    return this.#write('update', refOf(body), { ...options, method: 'PUT', query: writing(options), body });
+  }
+
+  async create(manifest: JsonObject, options: WriteOptions = {}): Promise<JsonObject> {
+    const body = withName(manifest);
+    const ref = refOf(body);
+    const path = collectionPath((await this.discovery()).require(ref), ref.namespace ?? 'default');
+    let mayHaveArrived = false;
+    const onDoubt = () => {
+      mayHaveArrived = true;
+    };
+    try {
+      const action = `create ${describeId(ref)}`;
+      return await this.client.request({
+        ...options,
+        action,
+        method: 'POST',
+        path,
+        query: writing(options),
+        body,
+        onDoubt,
+      });
+    } catch (error) {
+      const created = mayHaveArrived && hasStatus(error, 409) && (await this.get(ref, options));
+      if (!created) throw error;
+      return created;
+    }
+  }
+
+  /** False if there was nothing to delete. Finalizers can keep the object for a while after this. */
+  async delete(ref: ObjectRef, options: DeleteOptions = {}): Promise<boolean> {
+    if (!(await this.#readable(ref))) return false;
+    const { uid, resourceVersion, dryRun, propagation = 'Background' } = options;
+    const body = {
+      preconditions: { ...(uid && { uid }), ...(resourceVersion && { resourceVersion }) },
+      propagationPolicy: propagation,
+      dryRun: dryRun ? ['All'] : [],
+    };
+    try {
+      await this.#write('delete', { ...ref, version: undefined }, { ...options, method: 'DELETE', body });
+      return true;
+    } catch (error) {
+      if (hasStatus(error, 404) || (hasStatus(error, 409) && /UID in/.test(error.detail))) return false;
+      throw error;
+    }
+  }
+
+  /** An object exists whether or not the version asked for is served, so any other version will do. */
+  async #readable(ref: KindRef): Promise<ServedKind | undefined> {
+    const discovery = await this.discovery();
+    return discovery.find(ref) ?? discovery.find({ group: ref.group, kind: ref.kind });
+  }
+
+  async #write(verb: string, ref: ObjectRef, request: Omit<ApiRequest, 'action' | 'path'>): Promise<JsonObject> {
+    const path = objectPath((await this.discovery()).require(ref), ref);
+    return this.client.request({ ...request, action: `${verb} ${describeId(ref)}`, path });
+  }
+}
+
+function unlessMissing(error: unknown): undefined {
+  if (!hasStatus(error, 404)) throw error;
+}

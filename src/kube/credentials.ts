@@ -1,0 +1,112 @@
+import type { OutgoingHttpHeaders } from 'node:http';
+import { isObject, stringAt, valueAt } from '../model/json.js';
+import type { Session } from '../model/session.js';
+import { runCredentialPlugin } from './credential-plugin.js';
+import type { Access } from './kubeconfig.js';
+
+export interface Credential {
+  token?: string;
+  /** Both PEM. */
+  cert?: string;
+  key?: string;
+  /** When to ask for a new one, in milliseconds since the epoch. */
+  expiresAt?: number;
+}
+
+/** Reads a file that the kubeconfig names, on the machine that has the kubeconfig. */
+export type FileReader = (path: string) => Promise<string>;
+
+// The kubelet rotates a Pod's token in place.
+const REREAD_MS = 60_000;
+
+export async function readPem(read: FileReader, data?: string, file?: string): Promise<string | undefined> {
+  if (data) return Buffer.from(data, 'base64').toString();
+  return file ? read(file) : undefined;
+}
+
+async function tokenFromAuthProvider({ cluster, user }: Access): Promise<string | undefined> {
+  const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
+  const config = new KubeConfig();
+  config.loadFromClusterAndUser(
+    { name: cluster.name, server: 'https://unused', skipTLSVerify: false },
+    { name: user.name, authProvider: user.authProvider },
+  );
+  const headers: Record<string, string> = {};
+  await config.applyToHTTPSOptions({ headers });
+  return headers.Authorization?.replace(/^Bearer /, '');
+}
+
+/** Hands out the user's credential. It is fetched once, and again only when it expires or is rejected. */
+export class Credentials {
+  #current: Promise<Credential> | undefined;
+
+  constructor(
+    private readonly session: Session,
+    private readonly access: Access,
+    private readonly read: FileReader,
+    private readonly ca: string | undefined,
+  ) {
+    const { password, authProvider } = access.user;
+    const secrets = ['client-secret', 'refresh-token'].map((field) => stringAt(authProvider, 'config', field) ?? null);
+    session.redactor.add([password ?? null, ...secrets]);
+  }
+
+  get isRenewable(): boolean {
+    const { exec, tokenFile, authProvider } = this.access.user;
+    return Boolean(exec || tokenFile || authProvider);
+  }
+
+  async get(): Promise<Credential> {
+    this.#current ??= this.#fetch();
+    const credential = await this.#current;
+    return Date.now() < (credential.expiresAt ?? Infinity) ? credential : this.replace(credential);
+  }
+
+  /** Many requests fail together on one stale credential; only the first of them fetches another. */
+  async replace(stale: Credential): Promise<Credential> {
+    const pending = this.#current;
+    if ((await pending) === stale && this.#current === pending) this.#current = undefined;
+    this.#current ??= this.#fetch();
+    return this.#current;
+  }
+
+  headers({ token }: Credential): OutgoingHttpHeaders {
+    const { username, password } = this.access.user;
+    const basic = username && `Basic ${Buffer.from(`${username}:${password ?? ''}`).toString('base64')}`;
+    const authorization = token ? `Bearer ${token}` : basic;
+    return { ...(authorization && { authorization }), ...this.#impersonation() };
+  }
+
+  #impersonation(): OutgoingHttpHeaders {
+    const { user } = this.access.written;
+    const extra = valueAt(user, 'as-user-extra');
+    const headers = [
+      ['impersonate-user', user.as],
+      ['impersonate-uid', user['as-uid']],
+      ['impersonate-group', user['as-groups']],
+      ...Object.entries(isObject(extra) ? extra : {}).map(([key, values]) => [
+        `impersonate-extra-${encodeURIComponent(key)}`,
+        values,
+      ]),
+    ];
+    return Object.fromEntries(headers.filter(([, value]) => value));
+  }
+
+  async #fetch(): Promise<Credential> {
+    const credential = await this.#fromKubeconfig();
+    const usePlugin = this.access.user.exec && !credential.token && !credential.cert;
+    const result = usePlugin ? await runCredentialPlugin(this.session, this.access, this.ca) : credential;
+    this.session.redactor.add([result.token ?? null, result.key ?? null]);
+    return result;
+  }
+
+  async #fromKubeconfig(): Promise<Credential> {
+    const { user } = this.access;
+    const cert = await readPem(this.read, user.certData, user.certFile);
+    const key = await readPem(this.read, user.keyData, user.keyFile);
+    const expiresAt = Date.now() + REREAD_MS;
+    if (user.tokenFile) return { cert, key, expiresAt, token: (await this.read(user.tokenFile)).trim() };
+    if (user.authProvider) return { cert, key, expiresAt, token: await tokenFromAuthProvider(this.access) };
+    return { cert, key, token: user.token ? String(user.token).trim() : undefined };
+  }
+}

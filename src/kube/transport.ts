@@ -1,0 +1,126 @@
+import http, { type ClientRequest, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { isIP } from 'node:net';
+import { checkServerIdentity, createSecureContext, type PeerCertificate } from 'node:tls';
+import { gunzipSync } from 'node:zlib';
+import { NylError } from '../model/errors.js';
+import { memo } from '../model/memo.js';
+import type { Credential } from './credentials.js';
+import { hostOf, portOf, proxyAgent } from './proxy.js';
+
+const CONNECT_TIMEOUT_MS = 15_000;
+// The API server gives up on a request after 60 s, and then says why.
+const ANSWER_TIMEOUT_MS = 70_000;
+
+export interface Endpoint {
+  server: URL;
+  ca?: string;
+  tlsServerName?: string;
+  insecure: boolean;
+  proxy?: URL;
+  /** A loopback port that leads to the server. */
+  tunnelPort?: number;
+}
+
+export interface HttpRequest {
+  method: string;
+  path: string;
+  headers: http.OutgoingHttpHeaders;
+  body?: string;
+  signal?: AbortSignal;
+}
+
+export interface HttpResponse {
+  status: number;
+  headers: IncomingHttpHeaders;
+  warnings: string[];
+  text: string;
+}
+
+async function readResponse(response: IncomingMessage): Promise<HttpResponse> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of response) chunks.push(chunk);
+  const bytes = Buffer.concat(chunks);
+  return {
+    status: response.statusCode ?? 0,
+    headers: response.headers,
+    warnings: response.headersDistinct.warning ?? [],
+    text: (response.headers['content-encoding'] === 'gzip' ? gunzipSync(bytes) : bytes).toString(),
+  };
+}
+
+/** The answer to `request`, or an `ETIMEDOUT` error if the connection or the server stays silent. */
+function answerTo(request: ClientRequest, body: string | undefined): Promise<HttpResponse> {
+  let timer: NodeJS.Timeout | undefined;
+  return new Promise<HttpResponse>((resolve, reject) => {
+    const giveUp = (ms: number) => () => {
+      reject(Object.assign(new Error(`no answer in ${ms / 1000} s`), { code: 'ETIMEDOUT' }));
+      request.destroy();
+    };
+    timer = setTimeout(giveUp(CONNECT_TIMEOUT_MS), CONNECT_TIMEOUT_MS);
+    // A request is flushed only once the connection stands, through any proxy and the TLS handshake.
+    request.on('finish', () => clearTimeout(timer));
+    request.setTimeout(ANSWER_TIMEOUT_MS, giveUp(ANSWER_TIMEOUT_MS));
+    request.on('error', reject);
+    request.on('response', (response) => readResponse(response).then(resolve, reject));
+    request.end(body);
+  }).finally(() => clearTimeout(timer));
+}
+
+/** Keep-alive connections to one API server. This is `node:https`, which loads 40 ms sooner than undici. */
+export class Transport {
+  /** A connection is bound to its client certificate, so a new certificate needs new connections. */
+  readonly #pools = new Map<string | undefined, Promise<https.RequestOptions & { agent: http.Agent }>>();
+
+  constructor(private readonly endpoint: Endpoint) {}
+
+  async send({ method, path, headers, body, signal }: HttpRequest, credential: Credential): Promise<HttpResponse> {
+    const { server, tunnelPort } = this.endpoint;
+    const request = (server.protocol === 'http:' ? http : https).request({
+      ...(await memo(this.#pools, credential.cert, () => this.#openPool(credential))),
+      host: tunnelPort ? '127.0.0.1' : hostOf(server),
+      port: tunnelPort ?? portOf(server),
+      path: server.pathname.replace(/\/$/, '') + path,
+      method,
+      headers: {
+        ...headers,
+        host: server.host,
+        'accept-encoding': 'gzip',
+        ...(body && { 'content-length': Buffer.byteLength(body) }),
+      },
+      signal,
+    });
+    return answerTo(request, body);
+  }
+
+  async close(): Promise<void> {
+    for (const pool of await Promise.allSettled(this.#pools.values())) {
+      if (pool.status === 'fulfilled') pool.value.agent.destroy();
+    }
+  }
+
+  async #openPool(credential: Credential) {
+    const { server, proxy, tlsServerName, insecure } = this.endpoint;
+    const options = { keepAlive: true };
+    const direct = server.protocol === 'http:' ? http.Agent : https.Agent;
+    const name = tlsServerName || hostOf(server);
+    return {
+      agent: proxy ? await proxyAgent(proxy, server, options) : new direct(options),
+      secureContext: this.#secureContext(credential),
+      rejectUnauthorized: !insecure,
+      servername: isIP(name) ? '' : name,
+      // Through a tunnel, the certificate must still be that of the real server.
+      checkServerIdentity: (_: string, certificate: PeerCertificate) => checkServerIdentity(name, certificate),
+    };
+  }
+
+  #secureContext({ cert, key }: Credential) {
+    try {
+      return createSecureContext({ ca: this.endpoint.ca, cert, key });
+    } catch (error) {
+      throw new NylError(`the kubeconfig's client certificate or key cannot be used: ${(error as Error).message}`, {
+        hint: 'both must be PEM, and belong together',
+      });
+    }
+  }
+}

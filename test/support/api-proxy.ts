@@ -1,0 +1,66 @@
+import { once } from 'node:events';
+import https from 'node:https';
+import { buffer } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/**
+ * A loopback proxy in front of the test cluster, reached through `kubeconfig` (or `env`). A client that sends a token
+ * is that token's user; any other is the administrator.
+ *
+ * `requests` logs `{method, path, query, headers, body, status}`; `writes()` gives those that change something.
+ * `delayMs` delays every request. `intercept`, which may be async, sees each request first and may return:
+ * - `{status, body, headers}` to answer in the server's place;
+ * - `'drop'` to cut the connection, or `'drop-answer'` to cut it after the server has acted.
+ */
+export async function startApiProxy(cluster) {
+  const [ca, cert, key] = ['ca.crt', 'admin.crt', 'admin.key'].map(cluster.file);
+  const asAdmin = new https.Agent({ ca, cert, key, keepAlive: true });
+  const asCaller = new https.Agent({ ca, keepAlive: true });
+
+  async function handle(request, response) {
+    const { method, headers } = request;
+    const url = new URL(request.url, cluster.server);
+    const body = await buffer(request);
+    const query = Object.fromEntries(url.searchParams);
+    const entry = { method, path: url.pathname, query, headers, body: body.toString(), status: 0 };
+    proxy.requests.push(entry);
+    if (proxy.delayMs) await sleep(proxy.delayMs);
+    const fault = await proxy.intercept?.(entry);
+    if (fault === 'drop') return request.socket.destroy();
+    if (fault?.status) {
+      entry.status = fault.status;
+      response.writeHead(fault.status, { 'content-type': 'application/json', ...fault.headers });
+      return response.end(typeof fault.body === 'object' ? JSON.stringify(fault.body) : fault.body);
+    }
+    const agent = headers.authorization ? asCaller : asAdmin;
+    const [answer] = await once(https.request(url, { method, headers, agent }).end(body), 'response');
+    const content = await buffer(answer);
+    entry.status = answer.statusCode;
+    if (fault === 'drop-answer') return request.socket.destroy();
+    response.writeHead(answer.statusCode, answer.rawHeaders).end(content);
+  }
+
+  const server = https.createServer({ cert: cluster.file('server.crt'), key: cluster.file('server.key') });
+  server.on('request', (request, response) => handle(request, response).catch(() => response.destroy()));
+  server.on('connection', () => proxy.connections++);
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const address = `https://127.0.0.1:${server.address().port}`;
+  const kubeconfig = cluster.writeKubeconfig({ cluster: { server: address } });
+  const proxy = {
+    server: address,
+    kubeconfig,
+    env: { KUBECONFIG: kubeconfig },
+    requests: [],
+    connections: 0,
+    delayMs: 0,
+    intercept: undefined,
+    writes: () => proxy.requests.filter(({ method, query }) => method !== 'GET' && !query.dryRun),
+    /** Forgets the log, the delay and the faults. */
+    reset: () => Object.assign(proxy, { requests: [], connections: 0, delayMs: 0, intercept: undefined }),
+    stop() {
+      server.close().closeAllConnections();
+      for (const agent of [asAdmin, asCaller]) agent.destroy();
+    },
+  };
+  return proxy;
+}
