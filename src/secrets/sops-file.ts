@@ -1,0 +1,122 @@
+import { displayPath, NylError } from '../model/errors.js';
+import { type JsonObject, objectsAt, type Path } from '../model/json.js';
+import { mapAt, SpelledNumber, toJson, type Value, type ValueMap } from '../model/value.js';
+import { readYaml } from '../model/yaml/read.js';
+import { readText } from '../system/files.js';
+
+export type SopsFormat = 'yaml' | 'json' | 'dotenv';
+export type Scalar = boolean | number | bigint | string;
+
+export interface SopsFile {
+  path: string;
+  format: SopsFormat;
+  /** With Unix line ends and no byte order mark. */
+  text: string;
+  /** Still encrypted. Only the keys are in clear text. */
+  tree: ValueMap;
+  metadata: JsonObject;
+}
+
+export interface Ciphertext {
+  data: Buffer;
+  iv: Buffer;
+  tag: Buffer;
+  type: string;
+}
+
+const CIPHERTEXT = /^ENC\[AES256_GCM,data:([^,]+),iv:([^,]+),tag:([^,]+),type:(\w+)\]$/;
+
+export function parseCiphertext(value: unknown): Ciphertext | undefined {
+  const [, data, iv, tag, type] = (typeof value === 'string' && CIPHERTEXT.exec(value)) || [];
+  if (!data || !iv || !tag || !type) return undefined;
+  return { data: Buffer.from(data, 'base64'), iv: Buffer.from(iv, 'base64'), tag: Buffer.from(tag, 'base64'), type };
+}
+
+function formatOf(text: string): SopsFormat | undefined {
+  if (!text.includes('ENC[AES256_GCM,')) return undefined;
+  if (/^sops_mac=ENC\[/m.test(text)) return 'dotenv';
+  if (/^sops:/m.test(text) && /^ +mac: ["']?ENC\[/m.test(text)) return 'yaml';
+  return /^\s*\{\s*"/.test(text) && /"sops":\s*\{/.test(text) && /"mac":\s*"ENC\[/.test(text) ? 'json' : undefined;
+}
+
+/** True for the text of a SOPS-encrypted YAML, JSON or dotenv file. */
+export function isSopsFile(text: string): boolean {
+  return formatOf(text) !== undefined;
+}
+
+export function damaged(path: string, reason: string): NylError {
+  return new NylError(`${displayPath(path)} was changed after it was encrypted: ${reason}`, {
+    hint: 'restore it from version control, and change it only with "sops edit"',
+  });
+}
+
+/** Dotenv has no nesting, so SOPS writes `sops.age[0].enc` as `sops_age__list_0__map_enc`. */
+function parseDotenv(text: string): ValueMap {
+  const lines = [...text.matchAll(/^([^#=\n][^=\n]*)=([^\n]*)/gm)];
+  const tree: ValueMap = new Map();
+  const metadata: ValueMap = new Map();
+  const recipients = new Map<string, ValueMap>();
+  for (const [, name = '', escaped = ''] of lines) {
+    const value = escaped.replaceAll('\\n', '\n');
+    const [, index, field] = /^sops_age__list_(\d+)__map_(\w+)$/.exec(name) ?? [];
+    if (index && field) recipients.set(index, new Map([...(recipients.get(index) ?? []), [field, value]]));
+    else if (name.startsWith('sops_')) metadata.set(name.slice('sops_'.length).replace(/__list_.*/, ''), value);
+    else tree.set(name, value);
+  }
+  return tree.set('sops', metadata.set('age', [...recipients.values()]));
+}
+
+function parseDocument(text: string, path: string): ValueMap {
+  const [first, second] = readYaml(text, path, { confidential: true });
+  if (first?.value instanceof Map && !second) return first.value;
+  throw new NylError('a secret store must be one map of names to values', {
+    location: (second ?? first)?.locate(),
+    hint: 'keep each document in a file and a store of its own',
+  });
+}
+
+/** SOPS keeps a comment inside a list as an item. */
+function withoutComments(value: Value): Value {
+  if (Array.isArray(value))
+    return value.filter((item) => parseCiphertext(item)?.type !== 'comment').map(withoutComments);
+  return value instanceof Map ? new Map([...value].map(([key, item]) => [key, withoutComments(item)])) : value;
+}
+
+export function readSopsFile(path: string): SopsFile {
+  const text = readText(path).replaceAll('\r\n', '\n');
+  const format = formatOf(text);
+  if (!format && /ENC\[AES256_GCM,/.test(text)) throw damaged(path, 'it has no SOPS metadata for YAML, JSON or dotenv');
+  if (!format) {
+    throw new NylError(`${displayPath(path)} is not encrypted with SOPS`, {
+      hint: 'encrypt it with "sops encrypt --in-place" before you commit it',
+    });
+  }
+  const document = format === 'dotenv' ? parseDotenv(text) : parseDocument(text, path);
+  const entries = [...document].filter(([key]) => key !== 'sops');
+  const tree: ValueMap = new Map(entries.map(([key, item]) => [key, withoutComments(item)]));
+  return { path, format, text, tree, metadata: toJson(mapAt(document, 'sops')) };
+}
+
+/** A copy of `tree` with each scalar other than null replaced, in document order. */
+export function mapLeaves(tree: ValueMap, replace: (leaf: Scalar, path: Path) => Value, path: Path = []): ValueMap {
+  const visit = (value: Value, at: Path): Value => {
+    if (value instanceof Map) return mapLeaves(value, replace, at);
+    if (Array.isArray(value)) return value.map((item, index) => visit(item, [...at, index]));
+    return value === null ? null : replace(value instanceof SpelledNumber ? value.value : value, at);
+  };
+  return new Map([...tree].map(([key, value]) => [key, visit(value, [...path, key])]));
+}
+
+/** The recipients that are plain age keys, rather than SSH keys or plugins. */
+export function ageRecipients({ metadata }: SopsFile): { recipient: string; enc: string }[] {
+  const all = objectsAt(metadata, 'age').map(({ recipient, enc }) => ({ recipient: `${recipient}`, enc: `${enc}` }));
+  return all.filter(({ recipient }) => /^age1[^1]{58}$/.test(recipient));
+}
+
+const KEY_SERVICES = ['kms', 'gcp_kms', 'azure_kv', 'hc_vault', 'hckms', 'pgp', 'key_groups'];
+
+export function usesOnlyAge(file: SopsFile): boolean {
+  // Older releases write an empty list for each service that is not used.
+  const services = KEY_SERVICES.flatMap((name) => file.metadata[name] ?? []);
+  return services.length === 0 && ageRecipients(file).length === objectsAt(file.metadata, 'age').length;
+}

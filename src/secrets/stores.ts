@@ -1,0 +1,104 @@
+import { type Location, NylError, placed } from '../model/errors.js';
+import { memo } from '../model/memo.js';
+import type { Session } from '../model/session.js';
+import { suggestion } from '../model/suggest.js';
+import { STUB, type Value, type ValueMap } from '../model/value.js';
+import { decrypt } from './decrypt.js';
+import { mapLeaves, readSopsFile } from './sops-file.js';
+
+interface EnvKey {
+  env: string;
+  key: string;
+}
+
+export type StoreSpec = { location: Location } & ({ type: 'Sops'; path: string } | { type: 'Env'; keys: EnvKey[] });
+
+/** Unwinds a template, which cannot wait, to `using`, which can. */
+class NotOpen {
+  constructor(readonly spec: StoreSpec) {}
+}
+
+function readVariables(keys: readonly EnvKey[]): ValueMap {
+  const missing = new Set(keys.map(({ env }) => env).filter((env) => process.env[env] === undefined));
+  if (missing.size === 0) return new Map(keys.map(({ env, key }) => [key, process.env[env] ?? '']));
+  const subject = missing.size === 1 ? 'an environment variable is' : 'environment variables are';
+  throw new NylError(`${subject} not set: ${[...missing].join(', ')}`, {
+    hint: 'export each variable that the store lists; --stub-secrets needs none',
+  });
+}
+
+function stubs(spec: StoreSpec): ValueMap {
+  if (spec.type === 'Env') return new Map(spec.keys.map(({ key }) => [key, STUB]));
+  return mapLeaves(readSopsFile(spec.path).tree, () => STUB);
+}
+
+/** At every level, the longest key that fits wins. */
+function lookUp(map: ValueMap, key: string): Value | undefined {
+  if (map.has(key)) return map.get(key);
+  for (let dot = key.lastIndexOf('.'); dot > 0; dot = key.lastIndexOf('.', dot - 1)) {
+    const inner = map.get(key.slice(0, dot));
+    const found = inner instanceof Map ? lookUp(inner, key.slice(dot + 1)) : undefined;
+    if (found !== undefined) return found;
+  }
+  return undefined;
+}
+
+function dottedKeys(map: ValueMap): string[] {
+  return [...map].flatMap(([key, value]) => [
+    key,
+    ...(value instanceof Map ? dottedKeys(value).map((inner) => `${key}.${inner}`) : []),
+  ]);
+}
+
+/** The secret stores of one run. Each is opened once, when it is first used. */
+export class SecretStores {
+  readonly #opening = new Map<StoreSpec, Promise<void>>();
+  readonly #contents = new Map<StoreSpec, ValueMap>();
+
+  constructor(
+    private readonly session: Session,
+    private readonly specs: ReadonlyMap<string, StoreSpec>,
+    private readonly options: { stub: boolean },
+  ) {}
+
+  /** Call it only inside `using`. */
+  get(store: string, key: string, fallback?: Value): Value {
+    const spec = this.specs.get(store);
+    if (!spec) {
+      const hint = suggestion(store, this.specs.keys()) ?? 'add it to spec.secretStores in nyl-deployment.yaml';
+      throw new NylError(`there is no secret store "${store}"`, { hint });
+    }
+    const content = this.#contents.get(spec);
+    if (!content) throw new NotOpen(spec);
+    const secret = lookUp(content, key);
+    if (secret !== undefined) {
+      this.session.redactor.add(secret);
+      return secret;
+    }
+    if (fallback !== undefined) return fallback;
+    const hint = suggestion(key, dottedKeys(content)) ?? 'add it to the store, or give get() a default';
+    throw new NylError(`the store "${store}" has no secret "${key}"`, { hint });
+  }
+
+  /** Runs `work`, and again after opening each store that it asks for. So it must be safe to repeat. */
+  async using<T>(work: () => T): Promise<T> {
+    for (;;) {
+      try {
+        return work();
+      } catch (signal) {
+        if (!(signal instanceof NotOpen)) throw signal;
+        await memo(this.#opening, signal.spec, () => this.#open(signal.spec));
+      }
+    }
+  }
+
+  async #open(spec: StoreSpec): Promise<void> {
+    try {
+      if (this.options.stub) this.#contents.set(spec, stubs(spec));
+      else if (spec.type === 'Env') this.#contents.set(spec, readVariables(spec.keys));
+      else this.#contents.set(spec, await decrypt(this.session, spec.path));
+    } catch (error) {
+      throw placed(error, { location: spec.location });
+    }
+  }
+}
