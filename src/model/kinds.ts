@@ -1,0 +1,55 @@
+import { REMOVED_APIS, RETIRED_SCOPES, type RemovedApi, SERVED_SINCE } from './kubernetes/history.js';
+import current from './kubernetes/scopes.json' with { type: 'json' };
+import { once } from './memo.js';
+import { groupOf } from './resource.js';
+
+export type Scope = 'Namespaced' | 'Cluster';
+
+/** The last release whose removed betas were all on by default. */
+const LAST_DEFAULT_BETA_REMOVAL = 32;
+
+const scopes = once(() => {
+  const served = Object.entries(current).map(([apiVersion, kinds]) => [groupOf(apiVersion), kinds] as const);
+  const entries = [...served, ...Object.entries(RETIRED_SCOPES)].flatMap(([group, kinds]) =>
+    Object.entries(kinds).map(([kind, scope]) => [`${group}/${kind}`, scope as Scope] as const),
+  );
+  return new Map(entries);
+});
+
+/** Undefined for a kind that Kubernetes itself does not define. */
+export function builtInScope({ group, kind }: { group: string; kind: string }): Scope | undefined {
+  return scopes().get(`${group}/${kind}`);
+}
+
+/** 34 for `1.34.2` and for `v1.34`. */
+export function minorVersion(kubeVersion: string): number {
+  return Number.parseInt(kubeVersion.split('.')[1] ?? '', 10);
+}
+
+export function findRemoval(apiVersion: string, kind: string): RemovedApi | undefined {
+  return REMOVED_APIS.find((api) => api.apiVersion === apiVersion && api.kinds.includes(kind));
+}
+
+/** The first minor version that serves a kind under this API version, or 0 for one that has long been there. */
+export function servedSince(apiVersion: string, kind: string): number {
+  return SERVED_SINCE[`${apiVersion}/${kind}`] ?? SERVED_SINCE[apiVersion] ?? 0;
+}
+
+const defaultApis = once(() => [
+  ...Object.entries(current)
+    .filter(([apiVersion]) => /v\d+$/.test(apiVersion))
+    .map(([apiVersion, kinds]) => ({ apiVersion, kinds: Object.keys(kinds), removed: Number.POSITIVE_INFINITY })),
+  ...REMOVED_APIS.filter(({ apiVersion, removed }) => /beta/.test(apiVersion) && removed <= LAST_DEFAULT_BETA_REMOVAL),
+]);
+
+/** Whether a cluster of that version, with default settings, serves `group/version` or `group/version/Kind`. */
+export function servesBuiltIn(api: string, kubeVersion: string): boolean {
+  const minor = minorVersion(kubeVersion);
+  return defaultApis().some(
+    ({ apiVersion, kinds, removed }) =>
+      minor < removed &&
+      kinds.some(
+        (kind) => (api === apiVersion || api === `${apiVersion}/${kind}`) && minor >= servedSince(apiVersion, kind),
+      ),
+  );
+}
