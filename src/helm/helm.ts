@@ -6,8 +6,9 @@ import { memo, once } from '../model/memo.js';
 import { type Origin, Resource } from '../model/resource.js';
 import { during, type Session } from '../model/session.js';
 import { helmProgram } from '../system/programs.js';
-import { chartWeight } from './chart-files.js';
-import { splitOutput } from './output.js';
+import type { RenderCache, Slot } from './cache/render-cache.js';
+import { chartWeight } from './chart-on-disk.js';
+import { type ChartObject, splitOutput } from './output.js';
 import { HeaviestFirst } from './queue.js';
 import type { ChartRequest } from './request.js';
 import { runTemplate } from './run.js';
@@ -18,35 +19,76 @@ export type { ChartRequest };
 /** Renders the charts of one run. It reads each chart once, so make a new one when files may have changed. */
 export class Helm {
   readonly #session: Session;
+  readonly #usesCache: boolean;
   readonly #program = once(helmProgram);
   readonly #queue = new HeaviestFirst(availableParallelism());
   readonly #closed = new AbortController();
   readonly #weights = new Map<string, number>();
   readonly #traits = new Map<string, Promise<ChartTraits>>();
+  #cache: RenderCache | undefined;
+  readonly #openCache = once(async () => {
+    const { RenderCache } = await import('./cache/render-cache.js');
+    this.#cache = new RenderCache(this.#session, this.#program);
+    return this.#cache;
+  });
 
-  constructor(session: Session, _options: { cache: boolean }) {
+  constructor(session: Session, { cache }: { cache: boolean }) {
     this.#session = session;
+    this.#usesCache = cache;
     setMaxListeners(0, this.#closed.signal);
   }
 
   /** Every object of the release, hooks included, with namespaces as the chart printed them. */
   async render(request: ChartRequest, origin: Origin): Promise<Resource[]> {
-    const objects = splitOutput(await this.#run(request), origin);
+    const objects = await this.#objects(request, origin);
     return objects.map(({ summary, chartFile, ...text }) => Resource.fromText(text, summary, { ...origin, chartFile }));
   }
 
   traits({ path }: Chart): Promise<ChartTraits> {
-    return memo(this.#traits, path, () => traitsOfChart(path));
+    const find = () => traitsOfChart(path);
+    return memo(this.#traits, path, async () => (await this.#withCache((cache) => cache.traits(path, find))) ?? find());
   }
 
-  /** The traits of the chart and of its values. `random` is false once two renders have come out equal. */
+  /** The traits of the chart and of its values. `random` is false once the cache has seen two equal renders. */
   async mayVary(request: ChartRequest): Promise<ChartTraits> {
-    return withValues(await this.traits(request.release.chart), request.values);
+    const traits = await this.#mentioned(request);
+    return traits.random && (await this.#slot(request))?.read() ? { ...traits, random: false } : traits;
   }
 
-  /** Stops running renders. They and the queued ones reject. */
+  /** Ends the run. Running and queued renders reject. */
   close(): void {
     this.#closed.abort(new NylError('the render was cancelled'));
+    this.#cache?.trim();
+  }
+
+  async #objects(request: ChartRequest, origin: Origin): Promise<ChartObject[]> {
+    const slot = await this.#slot(request);
+    const cached = slot?.read();
+    if (cached) {
+      this.#session.reporter.debug(`took ${request.release.name} from the render cache`);
+      return cached;
+    }
+    const objects = splitOutput(await this.#run(request), origin);
+    if (slot) await this.#withCache(async () => slot.offer(objects, await this.#mentioned(request)));
+    return objects;
+  }
+
+  async #mentioned({ release, values }: ChartRequest): Promise<ChartTraits> {
+    return withValues(await this.traits(release.chart), values);
+  }
+
+  async #slot(request: ChartRequest): Promise<Slot | undefined> {
+    return request.lookupKubeconfig ? undefined : this.#withCache((cache) => cache.slotFor(request));
+  }
+
+  /** The cache only saves time: whatever goes wrong in it, the render goes on without. */
+  async #withCache<T>(use: (cache: RenderCache) => Promise<T>): Promise<T | undefined> {
+    try {
+      return this.#usesCache ? await use(await this.#openCache()) : undefined;
+    } catch (error) {
+      this.#session.reporter.debug(`the render cache is not used: ${(error as Error).message}`);
+      return undefined;
+    }
   }
 
   #run(request: ChartRequest): Promise<string> {
@@ -55,9 +97,8 @@ export class Helm {
     const weight = () => memo(this.#weights, chart.path, () => chartWeight(chart.path));
     return this.#queue.run(weight, () => {
       signal.throwIfAborted();
-      return during(this.#session, `rendering ${name}`, () =>
-        runTemplate(this.#session, this.#program(), request, signal),
-      );
+      const run = () => runTemplate(this.#session, this.#program(), request, signal);
+      return during(this.#session, `rendering ${name}`, run);
     });
   }
 }

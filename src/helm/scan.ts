@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from '../model/json.js';
+import { memo } from '../model/memo.js';
 import type { ResourceText } from '../model/resource.js';
 import { MAX_NESTING } from '../model/yaml/read.js';
 import { resolvePlain } from '../model/yaml/scalars.js';
@@ -32,6 +33,15 @@ const IRREGULAR = /[\r\x85\u2028\u2029\ufeff]|\n\.\.\./;
 const DISPUTED = /^(?:[-+.]{0,2}[\d_]|(?:y|n|yes|no|on|off|=|<<|[-+]?\.(?:inf|nan))$)/i;
 const AGREED_NUMBER = /^(?:0|-?[1-9]\d{0,14}|-?(?:0|[1-9]\d{0,14})\.\d+)$/;
 
+// The same, roughly, anywhere in a document.
+const ANY_DISPUTED = /[-:] (?:=|y|n|yes|no|on|off|0\d+|\d{4}-\d\d-\d\d)\n/i;
+
+const blockEnds = new Map<number, RegExp>();
+
+/** Finds the next line that is outside the value of a key at `column`. */
+const blockEnd = (column: number) =>
+  memo(blockEnds, column, () => new RegExp(`\\n(?! {${column + 1}}| {${column}}-[ \\n]| *[\\n#])`, 'g'));
+
 const [SPACE, NEWLINE, HASH, DASH] = [32, 10, 35, 45];
 
 /** Thrown to leave a document to the full parser. */
@@ -47,6 +57,8 @@ class Scanner {
   #respelled = '';
   #copied = 0;
   #slot: ResourceText['namespaceSlot'];
+  /** Set in a CRD. Its schema can be megabytes of generated YAML, and is passed over by indentation alone. */
+  #skims = false;
 
   constructor(readonly text: string) {}
 
@@ -125,6 +137,7 @@ class Scanner {
       const part = wanted?.get(key);
       const value = this.#value(column, part, depth + 1);
       if (part) found[key] = value;
+      if (wanted === OUTLINE && value === 'CustomResourceDefinition') this.#skims = !ANY_DISPUTED.test(this.text);
       if (wanted === METADATA && key === 'name') {
         const offset = this.#column < 0 ? this.text.length : this.#lineStart;
         this.#slot = { offset: this.#respelled.length + offset - this.#copied, indent: column };
@@ -149,7 +162,8 @@ class Scanner {
 
   #value(parent: number, wanted: Wanted | undefined, depth: number): Json {
     if (!this.#isLineEnd(this.#at)) return this.#scalar(parent, wanted);
-    this.#enterLine(this.#lineAfter(this.#at));
+    const skipped = this.#skims && !wanted;
+    this.#enterLine(skipped ? this.#match(blockEnd(parent)) : this.#lineAfter(this.#at));
     const nested = this.#column > parent || (this.#column === parent && this.#atItem());
     return nested ? this.#node(parent, wanted, depth) : null;
   }

@@ -1,6 +1,5 @@
 import type { ChartTraits } from '../model/chart.js';
 import type { Value } from '../model/value.js';
-import { unpackedFiles } from './chart-files.js';
 
 const call = (names: string) => new RegExp(String.raw`(?<![\w.$])(?:${names})(?!\w)`);
 
@@ -13,7 +12,7 @@ const CLOCK = call(
 const LOOKUP = call('lookup');
 
 const TOKEN = /\}\}|\/\*|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|`[^`]*`|'(?:\\.[^'\n]{0,8}|[^'\n]{1,2})'/g;
-const TEMPLATE_FILE = /(?:^|\/)templates\//;
+const TEMPLATE_FILE = /\/templates\//;
 
 /** The code between `{{` and `}}`, less its comments and the strings that `tpl` could not run. */
 function codeOf(template: string): string {
@@ -55,10 +54,11 @@ function traitsOfCode(code: string): ChartTraits {
   return { random: RANDOM.test(code), clock: CLOCK.test(code), lookup: LOOKUP.test(code) };
 }
 
-export async function traitsOfChart(path: string): Promise<ChartTraits> {
-  const files = (await unpackedFiles(path)).filter(({ content }) => content.includes('{{'));
-  const code = files.map(({ name, content }) =>
-    (TEMPLATE_FILE.test(name) ? codeOf : possibleCodeOf)(content.toString()),
+export async function traitsOfChart(chart: string): Promise<ChartTraits> {
+  const { unpackedFiles } = await import('./unpack.js');
+  const files = unpackedFiles(chart).filter(({ content }) => content.includes('{{'));
+  const code = files.map(({ path, content }) =>
+    (TEMPLATE_FILE.test(path) ? codeOf : possibleCodeOf)(content.toString()),
   );
   return traitsOfCode(code.join(' '));
 }

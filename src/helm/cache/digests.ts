@@ -1,0 +1,53 @@
+import { createHash } from 'node:crypto';
+import { closeSync, openSync, readSync, realpathSync } from 'node:fs';
+import { basename } from 'node:path';
+import type { ListedFile } from '../../system/chart-files.js';
+import { runProgram } from '../../system/programs.js';
+import { filesAt } from '../chart-on-disk.js';
+import type { SealedStore } from './store.js';
+
+// Longer than a tick of any file system's clock.
+const SETTLED_MS = 3000;
+const SMALLEST_REAL_HELM = 8 * 2 ** 20;
+const chunk = Buffer.allocUnsafe(2 ** 20);
+
+function hashFiles(root: string, files: readonly ListedFile[]): string {
+  const hash = createHash('sha256');
+  for (const { path, stats } of files) {
+    hash.update(`${path}\0${stats.size}\0`);
+    const descriptor = openSync(root + path, 'r');
+    try {
+      for (let size = readSync(descriptor, chunk); size > 0; size = readSync(descriptor, chunk)) {
+        hash.update(chunk.subarray(0, size));
+      }
+    } finally {
+      closeSync(descriptor);
+    }
+  }
+  return hash.digest('hex');
+}
+
+/**
+ * The digest of a file, or of a chart's folder. It is remembered under the inode and change time of every file,
+ * which no edit can keep or set back. Files that changed just now could change again within one tick, and are read.
+ */
+export function contentDigest(store: SealedStore, root: string): string {
+  const settledBefore = Date.now() - SETTLED_MS;
+  const files = filesAt(root);
+  if (files.some(({ stats }) => stats.ctimeMs > settledBefore)) return hashFiles(root, files);
+  const stamps = files.map(({ path, stats }) => [path, stats.dev, stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs]);
+  const name = store.nameOf('digest', root, stamps);
+  const known = store.read<string>(name);
+  if (known) return known;
+  const digest = hashFiles(root, files);
+  store.write(name, digest);
+  return digest;
+}
+
+/** Tells one Helm from another. A script or a version manager's shim may start any Helm, so it is asked which. */
+export async function helmIdentity(store: SealedStore, program: string): Promise<string> {
+  const real = realpathSync.native(program);
+  const digest = contentDigest(store, real);
+  const isReal = basename(real).startsWith('helm') && (filesAt(real)[0]?.stats.size ?? 0) > SMALLEST_REAL_HELM;
+  return isReal ? digest : digest + (await runProgram(store.session, program, ['version'])).stdout;
+}

@@ -1,0 +1,82 @@
+import { type Dirent, readdirSync, type Stats, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { displayPath, NylError } from '../model/errors.js';
+import { pathKind, readText } from './files.js';
+
+/** Helm's own limit for an unpacked chart. */
+export const MAX_CHART_BYTES = 100 * 2 ** 20;
+
+type Ignores = (path: string, name: string, isFolder: boolean) => boolean;
+
+/** A pattern of Go's `filepath.Match`, which has no braces, no `**` and no special rule for dots. */
+function globToRegExp(glob: string): RegExp {
+  const literal = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+  const source = glob.replace(/\\(.)|\[[^\]]+\]|./g, (token, escaped?: string) => {
+    if (token === '*' || token === '?') return token === '*' ? '[^/]*' : '[^/]';
+    return token.length > 2 ? token : literal(escaped ?? token);
+  });
+  return new RegExp(`^${source}$`);
+}
+
+/** As in Helm, and not as in Git, `!pattern` ignores everything that does not match. */
+function parseRule(line: string): Ignores {
+  const [, negated, glob = '', foldersOnly] = /^(!)?(.*?)(\/)?$/.exec(line) ?? [];
+  const pattern = globToRegExp(glob.replace(/^\//, ''));
+  const wholePath = glob.includes('/');
+  return (path, name, isFolder) =>
+    ((isFolder || !foldersOnly) && pattern.test(wholePath ? path : name)) !== Boolean(negated);
+}
+
+function readRules(dir: string): Ignores[] {
+  const file = join(dir, '.helmignore');
+  const lines = pathKind(file) === 'file' ? readText(file).split('\n') : [];
+  return [...lines, 'templates/.?*'].flatMap((text, at) => {
+    try {
+      return /^\s*(#|$)/.test(text) ? [] : [parseRule(text.trim())];
+    } catch {
+      throw new NylError('this pattern is invalid', { location: { file, line: at + 1 }, hint: 'check its brackets' });
+    }
+  });
+}
+
+export interface ListedFile {
+  /** From the chart's folder. */
+  path: string;
+  stats: Stats;
+}
+
+export function chartTooLarge(chart: string): NylError {
+  return new NylError(`the chart ${displayPath(chart)} is larger than ${MAX_CHART_BYTES / 2 ** 20} MiB`, {
+    hint: 'list what it does not need in .helmignore',
+  });
+}
+
+/**
+ * The files that Helm would load from a chart's folder, sorted by path. Like Helm, it follows links.
+ * `accept` sees each entry that is not ignored, and may leave it out.
+ */
+export function listChartFiles(dir: string, accept?: (path: string, entry: Dirent) => boolean): ListedFile[] {
+  const rules = readRules(dir);
+  const files: ListedFile[] = [];
+  let bytes = 0;
+  const walk = (prefix: string, ancestors: string[]) => {
+    const { dev, ino } = statSync(`${dir}/${prefix}`, { bigint: true });
+    const location = { file: join(dir, prefix) };
+    const self = `${dev}:${ino}`;
+    if (ancestors.includes(self)) throw new NylError('this link leads in a circle', { location, hint: 'remove it' });
+    for (const entry of readdirSync(`${dir}/${prefix}`, { withFileTypes: true })) {
+      const path = prefix + entry.name;
+      const kind = entry.isSymbolicLink() ? pathKind(`${dir}/${path}`) : entry.isDirectory() ? 'folder' : 'file';
+      if (rules.some((ignores) => ignores(path, entry.name, kind === 'folder')) || accept?.(path, entry) === false)
+        continue;
+      if (kind === 'folder') walk(`${path}/`, [...ancestors, self]);
+      const stats = kind === 'file' ? statSync(`${dir}/${path}`) : undefined;
+      if (stats?.isFile()) files.push({ path, stats });
+      // Each entry counts as in an archive, which also bounds what links can multiply.
+      bytes += 512 + (stats?.size ?? 0);
+      if (bytes > MAX_CHART_BYTES) throw chartTooLarge(dir);
+    }
+  };
+  walk('', []);
+  return files.sort((a, b) => (a.path < b.path ? -1 : 1));
+}
