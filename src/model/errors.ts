@@ -1,4 +1,4 @@
-import { isAbsolute, relative } from 'node:path';
+import { isAbsolute, relative, sep } from 'node:path';
 import { once } from './memo.js';
 
 export interface Location {
@@ -79,8 +79,18 @@ export function lazyLocation(locate: () => Location): Location {
   };
 }
 
+const folderLabels = new Map<string, string>();
+
+/** Has messages call a checkout or an unpacked bundle by the name that the user knows, such as `shop.tgz:`. */
+export function labelFolder(dir: string, label: string): void {
+  folderLabels.set(dir, label);
+}
+
 /** Paths are absolute inside nyl, and relative to the working directory on screen. */
 export function displayPath(file: string): string {
+  const holders = [...folderLabels].filter(([dir]) => `${file}${sep}`.startsWith(`${dir}${sep}`));
+  const [dir, label] = holders.sort(([a], [b]) => b.length - a.length)[0] ?? [];
+  if (dir && label) return file === dir ? label.replace(/[/:]+$/, '') : label + relative(dir, file);
   const near = isAbsolute(file) ? relative(process.cwd(), file) || '.' : file;
   return near.startsWith('../../') ? file : near;
 }

@@ -1,0 +1,189 @@
+import { homedir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import type { ClusterSpec, EnvironmentSpec, ImagesSpec, RepositorySpec } from '../generated/deployment.js';
+import { type Location, NylError, placed } from '../model/errors.js';
+import type { Path } from '../model/json.js';
+import { suggestion } from '../model/suggest.js';
+import { mapAt, mergeValues, type ValueMap } from '../model/value.js';
+import { pathKind } from '../system/files.js';
+import { type DeploymentFile, readDeploymentFile } from './deployment-file.js';
+import { globTemplates } from './globs.js';
+import { toFields } from './kinds.js';
+import type { Target } from './target.js';
+import { readValuesFile, type ValueOverrides, withOverrides } from './values.js';
+
+type Settings = NonNullable<EnvironmentSpec>;
+
+export type StoreSettings = { location: Location } & (
+  | { type: 'Sops'; path: string }
+  | { type: 'Env'; keys: { env: string; key: string }[] }
+);
+
+/** A deployment in one environment, with everything merged and every path absolute. */
+export interface Deployment {
+  /** A package on its own is a deployment with one application and no settings. */
+  target: Target;
+  dir: string;
+  name: string | undefined;
+  environment: string | undefined;
+  values: ValueMap;
+  /** The values files of this environment. */
+  valuesFiles: string[];
+  secretStores: Map<string, StoreSettings>;
+  searchPath: string[];
+  repositories: RepositorySpec[];
+  images: ImagesSpec;
+  prune: boolean;
+  cluster: ClusterSpec;
+  /** `text` stands in for a file's content. SOPS files are still among them. */
+  templates: { path: string; text?: string }[];
+  /** The place of a setting: in the environment if it is set there, else in the base. */
+  locate(...path: Path): Location;
+}
+
+export interface DeploymentOptions extends ValueOverrides {
+  /** `NYL_ENV` by default. */
+  env?: string;
+}
+
+function chooseEnvironment({ environments, document }: DeploymentFile, given: string | undefined): string | undefined {
+  // NYL_ENV is often set for a whole shell or CI job, so a deployment without environments lets it pass.
+  const name = given ?? ((environments.length > 0 && process.env.NYL_ENV) || undefined);
+  if (name === undefined ? environments.length === 0 : environments.includes(name)) return name;
+  const location = document.locate(['spec', 'environments']);
+  if (name === undefined) {
+    const hint = `pass --env or set NYL_ENV to one of: ${environments.join(', ')}`;
+    throw new NylError('this deployment has environments, and none was chosen', { location, hint });
+  }
+  const hint = suggestion(name, environments) ?? 'this deployment has no environments; leave out --env';
+  throw new NylError(`there is no environment "${name}"`, { location, hint });
+}
+
+const settingsOf = (layer: ValueMap) => toFields(layer) as Settings;
+
+/** Turns a path, as a setting writes it, into an absolute one. */
+export type Relocate = (path: string) => string;
+
+export function absolute(dir: string, path: string): string {
+  return path.startsWith('~/') ? join(homedir(), path.slice(2)) : resolve(dir, path);
+}
+
+/** A copy of `object` in which the path under `key`, if there is one, is absolute. */
+function withAbsolute<T extends { [key in K]?: string }, K extends string>(relocate: Relocate, object: T, key: K): T {
+  return object[key] === undefined ? object : { ...object, [key]: relocate(object[key]) };
+}
+
+function storesOf({ secretStores = {} }: Settings, relocate: Relocate, locate: Deployment['locate']) {
+  const entries = Object.entries(secretStores).map(([name, { type, path, keys }]): [string, StoreSettings] => {
+    const location = locate('secretStores', name);
+    if (type === 'Sops' && path) return [name, { type, path: relocate(path), location }];
+    if (type === 'Env' && keys) {
+      const variables = keys.map((entry) => (typeof entry === 'string' ? { env: entry } : entry));
+      return [name, { type, keys: variables.map(({ env, key = env }) => ({ env, key })), location }];
+    }
+    throw new NylError(`the secret store "${name}" has no ${type ? { Sops: 'path', Env: 'keys' }[type] : 'type'}`, {
+      location,
+      hint: 'write {type: Sops, path: FILE} or {type: Env, keys: [NAME]}',
+    });
+  });
+  return new Map(entries);
+}
+
+function clusterOf({ cluster = {} }: Settings, relocate: Relocate, locate: Deployment['locate']): ClusterSpec {
+  const resolved = withAbsolute(relocate, cluster, 'kubeconfig');
+  if (cluster.ssh) resolved.ssh = withAbsolute(relocate, cluster.ssh, 'identityFile');
+  if (cluster.kubeVersion === undefined) return resolved;
+  const [, minor, patch = '.0', suffix = ''] =
+    /^v?(\d+\.\d+)(\.\d+)?([-+][\w.+-]+)?$/.exec(String(cluster.kubeVersion)) ?? [];
+  if (minor) return { ...resolved, kubeVersion: minor + patch + suffix };
+  const location = locate('cluster', 'kubeVersion');
+  throw new NylError('cluster.kubeVersion is not a version', { location, hint: 'write it like 1.34.0' });
+}
+
+/** The files that settings name as data, which are therefore no templates. */
+function namedFiles({ valuesFiles = [], secretStores = {}, cluster }: Settings): string[] {
+  const stores = Object.values(secretStores).map(({ path }) => path);
+  return [...valuesFiles, ...stores, cluster?.kubeconfig].filter((path) => path !== undefined);
+}
+
+function bareDeployment(target: Target, options: DeploymentOptions): Deployment {
+  return {
+    target,
+    dir: pathKind(target.path) === 'folder' ? target.path : dirname(target.path),
+    name: undefined,
+    environment: options.env ?? (process.env.NYL_ENV || undefined),
+    values: withOverrides(new Map(), options),
+    valuesFiles: [],
+    secretStores: new Map(),
+    searchPath: [],
+    repositories: [],
+    images: {},
+    prune: false,
+    cluster: {},
+    templates: [],
+    locate: () => ({ file: target.path }),
+  };
+}
+
+export function loadDeployment(
+  target: Target,
+  options: DeploymentOptions & { kubeconfig?: string },
+  relocate: Relocate = (path) => absolute(dirname(target.path), path),
+): Deployment {
+  if (target.kind === 'package') return bareDeployment(target, options);
+  const dir = dirname(target.path);
+  const file = readDeploymentFile(target.path);
+  const environment = chooseEnvironment(file, options.env);
+  const base = mapAt(file.document.value, 'spec');
+  const overlayOf = (name: string) => mapAt(mapAt(base, 'environments'), name);
+  const layers = [{ at: ['spec'], map: base }];
+  if (environment !== undefined)
+    layers.push({ at: ['spec', 'environments', environment], map: overlayOf(environment) });
+  const settings = settingsOf(mergeValues(...layers.map(({ map }) => map)));
+
+  const locate = (...path: Path) => {
+    const [key, entry] = path.map(String) as [string, string?];
+    const sets = (map: ValueMap) => (map.get(key) instanceof Map && entry ? mapAt(map, key).has(entry) : map.has(key));
+    return file.document.locate([...(layers.findLast(({ map }) => sets(map))?.at ?? ['spec']), ...path]);
+  };
+
+  const filesOf = (layer: ValueMap) => (settingsOf(layer).valuesFiles ?? []).map((path) => relocate(path));
+  const valueLayers = layers.flatMap(({ at, map }) => [
+    ...filesOf(map).map((path, index) => {
+      try {
+        return readValuesFile(path);
+      } catch (error) {
+        throw placed(error, { location: file.document.locate([...at, 'valuesFiles', index]) });
+      }
+    }),
+    mapAt(map, 'values'),
+  ]);
+
+  const notTemplates = new Set([
+    target.path,
+    ...[base, ...file.environments.map(overlayOf)]
+      .flatMap((layer) => namedFiles(settingsOf(layer)))
+      .map((path) => relocate(path)),
+    ...[...(options.valuesFiles ?? []), options.kubeconfig ?? '.'].map((path) => resolve(path)),
+  ]);
+  const beside = globTemplates(dir, settings.include ?? ['*.{yaml,yml}'], settings.exclude)
+    .map((path) => ({ path: resolve(dir, path) }))
+    .filter(({ path }) => !notTemplates.has(path));
+
+  return {
+    target,
+    dir,
+    name: file.name,
+    environment,
+    values: withOverrides(mergeValues(...valueLayers), options),
+    valuesFiles: layers.flatMap(({ map }) => filesOf(map)),
+    secretStores: storesOf(settings, relocate, locate),
+    searchPath: (settings.searchPath ?? []).map((path) => relocate(path)),
+    repositories: (settings.repositories ?? []).map((repository) => withAbsolute(relocate, repository, 'caFile')),
+    images: settings.images ?? {},
+    prune: settings.prune ?? false,
+    cluster: clusterOf(settings, relocate, locate),
+    templates: [...(file.template === undefined ? [] : [{ path: target.path, text: file.template }]), ...beside],
+    locate,
+  };
+}

@@ -1,0 +1,66 @@
+import type { ValidateFunction } from 'ajv';
+import { NylError, throwAll } from '../model/errors.js';
+import { type Json, type JsonObject, setOwn } from '../model/json.js';
+import { nearest } from '../model/suggest.js';
+import { SpelledNumber, toJson, type Value } from '../model/value.js';
+import type { YamlDocument } from '../model/yaml/read.js';
+import { toErrors, toViolations } from './violations.js';
+
+const API_VERSIONS = {
+  Deployment: 'nyl/v1',
+  Application: 'nyl/v1',
+  PackageMetadata: 'nyl/v1',
+  Package: 'templating.nyl/v1',
+  HelmChart: 'templating.nyl/v1',
+};
+
+export type NylKind = keyof typeof API_VERSIONS;
+
+export function isNylApiVersion(apiVersion: unknown): boolean {
+  return typeof apiVersion === 'string' && /^(\w+\.)?nyl(\/|$)/i.test(apiVersion);
+}
+
+/** The nyl kind of a document, or undefined for any other document. */
+export function nylKindOf({ value, locate }: YamlDocument): NylKind | undefined {
+  if (!(value instanceof Map) || !isNylApiVersion(value.get('apiVersion'))) return undefined;
+  const kind = String(value.get('kind') ?? '');
+  if (Object.hasOwn(API_VERSIONS, kind)) return kind as NylKind;
+  const close = nearest(kind, Object.keys(API_VERSIONS));
+  throw new NylError(kind ? `nyl has no kind "${kind}"` : 'this document has no kind', {
+    location: locate(['kind']),
+    hint: close ? `did you mean "${close}"?` : 'use Application, Package or HelmChart',
+  });
+}
+
+const USER_DATA = new Set(['merge', 'value', 'parameters']);
+const VERSIONS = new Set(['version', 'kubeVersion']);
+
+/**
+ * The fields of a nyl kind. One that is null counts as left out, and `version: 1.10` keeps its zero.
+ * `values` are left empty: they are read from the document, where they keep their order and spelling.
+ */
+export function toFields(value: Value): Json {
+  if (Array.isArray(value)) return value.map(toFields);
+  if (!(value instanceof Map)) return toJson(value);
+  const fields: JsonObject = {};
+  for (const [key, item] of value) {
+    if (USER_DATA.has(key) && (item !== null || key === 'value')) setOwn(fields, key, toJson(item));
+    else if (key === 'values' && item instanceof Map) fields.values = {};
+    else if (VERSIONS.has(key) && item instanceof SpelledNumber) fields[key] = item.spelling;
+    else if (item !== null) setOwn(fields, key, toFields(item));
+  }
+  return fields;
+}
+
+/** The fields of `document`, checked against the schema of its kind. All faults are reported together. */
+export function readKind<T>(document: YamlDocument, validate: ValidateFunction<T>): T {
+  if (!(document.value instanceof Map)) {
+    throw new NylError('this document is not a map', {
+      location: document.locate(),
+      hint: 'start it with apiVersion and kind',
+    });
+  }
+  const fields = toFields(document.value);
+  if (!validate(fields)) throwAll(toErrors(toViolations(validate.errors), [], document.locate));
+  return fields as T;
+}

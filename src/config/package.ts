@@ -1,0 +1,66 @@
+import { basename, dirname, join } from 'node:path';
+import { validatePackageMetadataManifest } from '../generated/package-metadata.js';
+import { displayPath, NylError } from '../model/errors.js';
+import { mapAt } from '../model/value.js';
+import { readYaml } from '../model/yaml/read.js';
+import { escapes, pathKind, readText } from '../system/files.js';
+import { globTemplates } from './globs.js';
+import { readKind } from './kinds.js';
+import type { Parameters } from './parameters.js';
+import { findYamlFile } from './target.js';
+
+export interface Package {
+  name: string;
+  /** The folder that its templates may read. */
+  root: string;
+  templates: string[];
+  parameters?: Parameters;
+}
+
+const DEFAULT_TEMPLATES = ['*.{yaml,yml}{,.j2}', 'templates/**/*.{yaml,yml}{,.j2}'];
+
+function readMetadata(file: string) {
+  const [document, extra] = readYaml(readText(file), file);
+  if (extra)
+    throw new NylError('this file must hold one document', {
+      location: extra.locate(),
+      hint: 'move this one to a template',
+    });
+  return document && { document, ...readKind(document, validatePackageMetadataManifest) };
+}
+
+/** Reads the package at `path`. With `boundary`, none of its files may be a link that leads out of that folder. */
+export async function loadPackage(path: string, boundary: string | undefined): Promise<Package> {
+  if (pathKind(path) === 'file') {
+    return { name: basename(path).replace(/\.ya?ml(\.j2)?$/, ''), root: dirname(path), templates: [path] };
+  }
+  const confined = (file: string) => {
+    if (boundary === undefined || !escapes(boundary, file)) return file;
+    throw new NylError('this file leads out of its repository', {
+      location: { file },
+      hint: 'put the file itself there',
+    });
+  };
+  const metadataFile = findYamlFile(path, 'nyl-package');
+  const { document, metadata, spec } = (metadataFile && readMetadata(confined(metadataFile))) || {};
+  if (!metadataFile && pathKind(join(path, 'Chart.yaml'))) {
+    throw new NylError(`${displayPath(path)} is a Helm chart, not a package`, {
+      hint: 'use it through a HelmChart resource',
+    });
+  }
+  const templates = globTemplates(path, spec?.include ?? DEFAULT_TEMPLATES).map((file) => confined(join(path, file)));
+  if (templates.length === 0) {
+    throw new NylError(`the package ${displayPath(path)} has no template`, {
+      hint: spec?.include
+        ? 'check spec.include in its nyl-package.yaml'
+        : 'add a *.yaml file to it, or to its templates/ folder',
+    });
+  }
+  const loaded: Package = { name: metadata?.name ?? basename(path), root: path, templates };
+  if (document && spec?.parameters) {
+    const { compileParameters } = await import('./parameters.js');
+    const schema = mapAt(mapAt(document.value, 'spec'), 'parameters');
+    loaded.parameters = await compileParameters(schema, document.locate(['spec', 'parameters']));
+  }
+  return loaded;
+}

@@ -1,0 +1,106 @@
+import common from '../../schemas/common.json' with { type: 'json' };
+import deployment from '../../schemas/deployment.json' with { type: 'json' };
+import packageMetadata from '../../schemas/package-metadata.json' with { type: 'json' };
+import { writeYaml } from '../model/yaml/write.js';
+
+// The files that `nyl init` writes, by path. The schemas are copied in, so that editors find them on every machine.
+
+type Files = Record<string, string>;
+
+const SCHEMAS = '.nyl/schemas';
+
+function schemaFiles(schemas: Record<string, object>): Files {
+  const entries = Object.entries({ common, ...schemas });
+  return Object.fromEntries(
+    entries.map(([name, schema]) => [`${SCHEMAS}/${name}.json`, `${JSON.stringify(schema, null, 2)}\n`]),
+  );
+}
+
+const metadata = (name: string, up: string) => `# yaml-language-server: $schema=${up}${SCHEMAS}/package-metadata.json
+apiVersion: nyl/v1
+kind: PackageMetadata
+metadata:
+  ${writeYaml({ name })}  version: 0.1.0
+spec:
+  parameters:
+    type: object
+    properties:
+      image: {type: string, default: "nginx:1.27"}
+      replicas: {type: integer, default: 1}
+      port: {type: integer, default: 80}
+`;
+
+const WORKLOAD = `apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ Application.name }}
+spec:
+  replicas: {{ Values.replicas }}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: {{ Application.name }}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: {{ Application.name }}
+    spec:
+      containers:
+        - name: main
+          image: {{ Values.image }}
+          ports:
+            - containerPort: {{ Values.port }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ Application.name }}
+spec:
+  selector:
+    app.kubernetes.io/name: {{ Application.name }}
+  ports:
+    - port: {{ Values.port }}
+`;
+
+const deploymentFile = (name: string) => `# yaml-language-server: $schema=${SCHEMAS}/deployment.json
+apiVersion: nyl/v1
+kind: Deployment
+metadata:
+  # Marks what this deployment owns in a cluster, so keep it unique there.
+  ${writeYaml({ name })}spec:
+  values:
+    replicas: 1
+  # secretStores:
+  #   default: {type: Sops, path: secrets.yaml}
+  # environments:
+  #   prod: {values: {replicas: 3}, cluster: {context: prod}}
+`;
+
+const APPLICATIONS = `apiVersion: nyl/v1
+kind: Application
+metadata:
+  name: web
+spec:
+  package: ./packages/web
+  namespace: web
+  createNamespace: true
+  values:
+    replicas: {{ Values.replicas }}
+`;
+
+export function packageScaffold(name: string): Files {
+  return {
+    'nyl-package.yaml': metadata(name, ''),
+    'workload.yaml': WORKLOAD,
+    ...schemaFiles({ 'package-metadata': packageMetadata }),
+  };
+}
+
+export function deploymentScaffold(name: string): Files {
+  return {
+    'nyl-deployment.yaml': deploymentFile(name),
+    'apps.yaml': APPLICATIONS,
+    'packages/web/nyl-package.yaml': metadata('web', '../../'),
+    'packages/web/workload.yaml': WORKLOAD,
+    ...schemaFiles({ deployment, 'package-metadata': packageMetadata }),
+  };
+}
