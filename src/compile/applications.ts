@@ -1,0 +1,130 @@
+import { basename } from 'node:path';
+import type { Deployment } from '../config/deployment.js';
+import { nylKindOf, readKind } from '../config/kinds.js';
+import { type ApplicationManifest, validateApplicationManifest } from '../generated/application.js';
+import { validatePackageManifest } from '../generated/package.js';
+import type { ApplicationSettings } from '../model/application.js';
+import { parseDuration } from '../model/duration.js';
+import { displayPath, type Location, lazyLocation, NylError, placed } from '../model/errors.js';
+import { toResources } from '../model/manifest.js';
+import { toDnsLabel } from '../model/names.js';
+import { fromJson, toJson, type Value, type ValueMap } from '../model/value.js';
+import type { YamlDocument } from '../model/yaml/read.js';
+import { isSopsFile } from '../secrets/sops-file.js';
+import type { SecretStores } from '../secrets/stores.js';
+import { readText } from '../system/files.js';
+import type { Exposed } from '../template/templates.js';
+import { filesContext } from './context.js';
+import { flattenLists, type Packages, type PackageUse, type Pass, type Site } from './packages.js';
+
+/** An application before its package is rendered. */
+export interface Application extends PackageUse {
+  spec: ApplicationManifest['spec'];
+  settings: ApplicationSettings;
+}
+
+export interface DeploymentPass extends Pass {
+  packages: Packages;
+  secrets: SecretStores;
+  /** `Secrets`, as the deployment's own templates see it. */
+  secretsContext: Exposed;
+}
+
+function toApplication(document: YamlDocument, name: string, spec: Application['spec'], site: Site): Application {
+  const { namespace, dependsOn = [], timeout = '5m', suspend = false, description } = spec;
+  if (spec.createNamespace && !namespace) {
+    const location = document.locate(['spec', 'createNamespace']);
+    throw new NylError('createNamespace needs a namespace', { location, hint: 'set spec.namespace' });
+  }
+  const location = lazyLocation(document.locate);
+  return {
+    document,
+    spec,
+    site: { ...site, chain: [...site.chain, { label: `application "${name}"`, location }] },
+    settings: { name, location, namespace, dependsOn, timeoutMs: parseDuration(timeout), suspend, description },
+  };
+}
+
+/** Such a file may be a kubeconfig or decrypted secrets, so none of it is shown. */
+function strayDocument({ file, line }: Location, site: Site): NylError {
+  const hint =
+    site.packages.length > 0
+      ? 'use this package from an Application instead'
+      : 'move manifests into a package; if the file is no template, add it to spec.exclude';
+  return new NylError(`${displayPath(file)} holds something other than an Application or a Package`, {
+    location: { file, line },
+    hint,
+  });
+}
+
+async function applicationsInPackage(
+  document: YamlDocument,
+  outer: Site,
+  pass: DeploymentPass,
+): Promise<Application[]> {
+  const { spec } = readKind(document, validatePackageManifest);
+  const rendered = await pass.packages.render({ document, spec, site: outer }, pass);
+  const applications = await applicationsIn(rendered.documents, rendered.site, pass);
+  if (!spec.patches?.length) return applications;
+  const { applyPatches } = await import('./patches.js');
+  const resources = applications.flatMap(({ document, site }) =>
+    toResources(toJson(document.value), { ...document, chain: site.chain }),
+  );
+  const patched = applyPatches(resources, spec.patches, (index) => document.locate(['spec', 'patches', index]));
+  return patched.map((resource) => {
+    const index = resources.findIndex(({ origin }) => origin === resource.origin);
+    const application = applications[index] as Application;
+    if (resource === resources[index]) return application;
+    const site = { ...application.site, chain: application.site.chain.slice(0, -1) };
+    return readApplication({ ...application.document, value: fromJson(resource.body) }, site);
+  });
+}
+
+function readApplication(document: YamlDocument, site: Site): Application {
+  const { metadata, spec } = readKind(document, validateApplicationManifest);
+  return toApplication(document, metadata.name, spec, site);
+}
+
+async function applicationsIn(documents: YamlDocument[], site: Site, pass: DeploymentPass): Promise<Application[]> {
+  const applications: Application[][] = [];
+  try {
+    for (const document of documents) {
+      const kind = nylKindOf(document);
+      if (kind === 'Application') applications.push([readApplication(document, site)]);
+      else if (kind === 'Package') applications.push(await applicationsInPackage(document, site, pass));
+      else throw strayDocument(document.locate(), site);
+    }
+  } catch (error) {
+    throw placed(error, { chain: site.chain });
+  }
+  return applications.flat();
+}
+
+function bareApplication({ target, values }: Deployment, site: Site): Application {
+  const name = toDnsLabel(basename(target.path).replace(/\.ya?ml(\.j2)?$/, ''), 'package');
+  const value: ValueMap = new Map([['spec', new Map<string, Value>([['values', values]])]]);
+  const document = { value, locate: () => ({ file: target.path }) };
+  const reference = target.path === site.place.dir ? './' : `./${basename(target.path)}`;
+  return { ...toApplication(document, name, { package: reference }, site), site };
+}
+
+/** The applications that a deployment's templates produce, in the order that they are written. */
+export async function findApplications(deployment: Deployment, pass: DeploymentPass): Promise<Application[]> {
+  const { dir: root, target, templates, values } = deployment;
+  const site: Site = { place: { dir: root }, chain: [], packages: [] };
+  if (target.kind === 'package') return [bareApplication(deployment, site)];
+
+  const context = { ...pass.context, Values: values, Files: filesContext(root), Secrets: pass.secretsContext };
+  const documents: YamlDocument[][] = [];
+  for (const { path, text = readText(path) } of templates) {
+    if (path !== target.path && isSopsFile(text)) continue;
+    try {
+      documents.push(await pass.secrets.using(() => pass.packages.templates.render({ root, path, text }, context)));
+    } catch (error) {
+      const mayBeTemplate = path === target.path || /nyl\/v|\{%-?\s*(include|import|from|extends)\b/.test(text);
+      if (mayBeTemplate || !(error instanceof NylError)) throw error;
+      throw strayDocument({ file: path, line: error.location?.line }, site);
+    }
+  }
+  return applicationsIn(flattenLists(documents.flat()), site, pass);
+}

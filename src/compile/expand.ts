@@ -1,0 +1,112 @@
+import { isNylApiVersion, nylKindOf, readKind } from '../config/kinds.js';
+import { readValuesFile } from '../config/values.js';
+import type { Patch } from '../generated/application.js';
+import { validateHelmChartManifest } from '../generated/helm-chart.js';
+import { validatePackageManifest } from '../generated/package.js';
+import type { ChartRequest } from '../helm/helm.js';
+import type { Capabilities, Release } from '../model/chart.js';
+import { lazyLocation, NylError, placed } from '../model/errors.js';
+import { toResources } from '../model/manifest.js';
+import { type Origin, Resource } from '../model/resource.js';
+import { mapAt, mergeValues, toJson } from '../model/value.js';
+import type { YamlDocument } from '../model/yaml/read.js';
+import type { Application } from './applications.js';
+import { packageFile } from './context.js';
+import type { Packages, PackageUse, Pass, Site } from './packages.js';
+
+/**
+ * What an application, a `Package` or a `HelmChart` expanded to. It stays a tree until every CRD of the run is known,
+ * because that decides which objects get a namespace, and patches select by namespace.
+ */
+export interface Expansion {
+  document: YamlDocument;
+  site: Site;
+  patches: Patch[];
+  release?: Release;
+  children: (Resource | Expansion)[];
+}
+
+export interface ApplicationPass extends Pass {
+  application: Application;
+  packages: Packages;
+  capabilities: Capabilities;
+  renderChart(request: ChartRequest, origin: Origin): Promise<Resource[]>;
+}
+
+export function resourcesIn({ children }: Expansion): Resource[] {
+  return children.flatMap((child) => (child instanceof Resource ? child : resourcesIn(child)));
+}
+
+async function expandChart(document: YamlDocument, site: Site, pass: ApplicationPass): Promise<Expansion> {
+  const { spec } = readKind(document, validateHelmChartManifest);
+  const { repository, chart: name, version, valuesFiles = [], patches = [] } = spec;
+  const chain = [...site.chain, { label: `chart ${name}`, location: lazyLocation(document.locate) }];
+  let field = 'valuesFiles';
+  try {
+    const files = valuesFiles.map((file) => readValuesFile(packageFile(site.place.dir, file)));
+    const values = mergeValues(...files, mapAt(mapAt(document.value, 'spec'), 'values'));
+    field = 'chart';
+    const chart = await pass.packages.sources.chart(
+      { repository, chart: name, version: version?.toString() },
+      site.place,
+    );
+    const namespace = spec.releaseNamespace ?? pass.application.spec.namespace ?? 'default';
+    const release = { name: spec.releaseName ?? chart.name, namespace, chart };
+    const request = { release, values, capabilities: pass.capabilities, includeCrds: spec.includeCRDs ?? true };
+    const children = await pass.renderChart(request, { chain, release, locate: () => document.locate() });
+    // Expanding it would let a downloaded chart read local packages and use the deployment's credentials.
+    const nested = children.find(({ summary }) => isNylApiVersion(summary.apiVersion));
+    if (nested) throw new NylError(`the chart printed a nyl ${nested.kind}`, { hint: 'put it in a package instead' });
+    return { document, site, patches, release, children };
+  } catch (error) {
+    throw placed(error, { location: document.locate(['spec', field]), chain });
+  }
+}
+
+function toManifests(document: YamlDocument, { chain }: Site): Resource[] {
+  const { value, locate } = document;
+  // Some operators take SOPS-encrypted custom resources. The core API would store the ciphertext.
+  if (value instanceof Map && mapAt(value, 'sops').has('mac') && !String(value.get('apiVersion')).includes('.')) {
+    throw new NylError('this file is encrypted with SOPS, and packages are not decrypted', {
+      location: { file: locate().file },
+      hint: "list it under the deployment's secretStores, and pass its secrets as values",
+    });
+  }
+  return toResources(toJson(value), { chain, locate });
+}
+
+async function expandDocument(
+  document: YamlDocument,
+  site: Site,
+  pass: ApplicationPass,
+): Promise<Expansion['children']> {
+  try {
+    const kind = nylKindOf(document);
+    if (kind === undefined) return toManifests(document, site);
+    if (kind === 'HelmChart') return [await expandChart(document, site, pass)];
+    if (kind === 'Package') {
+      return [await expandPackage({ document, spec: readKind(document, validatePackageManifest).spec, site }, pass)];
+    }
+    throw new NylError(
+      `an application's package may not produce ${kind === 'Application' ? 'Applications' : `a ${kind}`}`,
+      {
+        location: document.locate(['kind']),
+        hint:
+          kind === 'PackageMetadata'
+            ? 'move it to nyl-package.yaml'
+            : 'move it to the deployment, or use a Package resource here',
+      },
+    );
+  } catch (error) {
+    throw placed(error, { chain: site.chain });
+  }
+}
+
+export async function expandPackage(
+  use: PackageUse & { spec: { patches?: Patch[] } },
+  pass: ApplicationPass,
+): Promise<Expansion> {
+  const { documents, site } = await pass.packages.render(use, pass);
+  const children = await Promise.all(documents.map((document) => expandDocument(document, site, pass)));
+  return { document: use.document, site: use.site, patches: use.spec.patches ?? [], children: children.flat() };
+}

@@ -1,0 +1,102 @@
+import type { ImagesSpec } from '../generated/deployment.js';
+import type { RenderedApplication } from '../model/application.js';
+import type { Release } from '../model/chart.js';
+import { NylError, placed } from '../model/errors.js';
+import type { JsonObject } from '../model/json.js';
+import { describeId, describeOrigin, keyOf, Resource } from '../model/resource.js';
+import type { Application } from './applications.js';
+import type { Expansion } from './expand.js';
+
+export interface Finish {
+  isNamespaced(resource: Resource): boolean;
+  /** Set when objects must have the identity that they have in a cluster. */
+  defaultNamespace: string | undefined;
+  images: ImagesSpec;
+}
+
+const KEPT_HOOK = /^(pre|post)-(install|upgrade|delete)$/;
+
+const isHook = ({ summary }: Resource) => summary.hooks.length > 0;
+
+function withoutNamespace(resource: Resource): Resource {
+  const { namespace: _, ...metadata } = resource.body.metadata as JsonObject;
+  return resource.withBody({ ...resource.body, metadata });
+}
+
+function placeInNamespace(resource: Resource, namespace: string | undefined, finish: Finish): Resource {
+  if (!finish.isNamespaced(resource)) {
+    return resource.namespace && finish.defaultNamespace ? withoutNamespace(resource) : resource;
+  }
+  return resource.namespace || !namespace ? resource : resource.inNamespace(namespace);
+}
+
+async function flatten(expansion: Expansion, outerNamespace: string | undefined, finish: Finish): Promise<Resource[]> {
+  const { document, site, patches, release, children } = expansion;
+  const namespace = release?.namespace ?? outerNamespace;
+  const parts: (Resource | Resource[])[] = [];
+  for (const child of children) {
+    parts.push(
+      child instanceof Resource ? placeInNamespace(child, namespace, finish) : await flatten(child, namespace, finish),
+    );
+  }
+  const resources = parts
+    .flat()
+    .filter((each) => !isHook(each) || each.summary.hooks.some((event) => KEPT_HOOK.test(event)));
+  if (patches.length === 0) return resources;
+  const { applyPatches } = await import('./patches.js');
+  try {
+    return applyPatches(resources, patches, (index) => document.locate(['spec', 'patches', index]));
+  } catch (error) {
+    throw placed(error, { chain: site.chain });
+  }
+}
+
+function releasesIn({ release, children }: Expansion): Release[] {
+  return release ? [release] : children.flatMap((child) => (child instanceof Resource ? [] : releasesIn(child)));
+}
+
+function sharedNamespace({ spec, site, document }: Application): Resource | undefined {
+  if (!spec.createNamespace || !spec.namespace) return undefined;
+  const origin = { chain: site.chain, locate: () => document.locate(['spec', 'createNamespace']) };
+  return Resource.fromBody({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: spec.namespace } }, origin);
+}
+
+/** Fills in namespaces, applies patches, rewrites images and sets the hooks apart. */
+export async function finalize(
+  application: Application,
+  expansion: Expansion,
+  finish: Finish,
+): Promise<RenderedApplication> {
+  let all = await flatten(expansion, application.spec.namespace, finish);
+  // The default comes after the patches, so that they match the same objects with and without a cluster.
+  if (finish.defaultNamespace) all = all.map((resource) => placeInNamespace(resource, finish.defaultNamespace, finish));
+  if (finish.images.rewrite?.length) all = (await import('./images.js')).rewriteImages(all, finish.images.rewrite);
+  return {
+    ...application.settings,
+    resources: all.filter((resource) => !isHook(resource)),
+    hooks: all.filter(isHook),
+    sharedNamespace: sharedNamespace(application),
+    releases: releasesIn(expansion),
+  };
+}
+
+/** Every object has one owner. Within an application, hooks may share a name, since they run at different times. */
+export function checkOwners(applications: readonly RenderedApplication[], { isNamespaced }: Finish): void {
+  const owners = new Map<string, { application: string; resource: Resource }>();
+  for (const { name: application, resources, hooks } of applications) {
+    for (const resource of [...resources, ...hooks].filter(({ name }) => name !== '')) {
+      const { group, kind, name, namespace = 'default', origin } = resource;
+      const key = keyOf({ group, kind, name, namespace: isNamespaced(resource) ? namespace : undefined });
+      const first = owners.get(key);
+      if (!first) owners.set(key, { application, resource });
+      else if (first.application !== application || !isHook(resource)) {
+        const origins = [first.resource.origin, origin].map((each) => `\nby ${describeOrigin(each)}`).join('');
+        throw new NylError(`${describeId(resource)} is produced twice:${origins}`, {
+          location: origin.locate(['metadata', 'name']),
+          hint:
+            kind === 'Namespace' ? 'define it once, and use createNamespace elsewhere' : 'rename one, or remove one',
+        });
+      }
+    }
+  }
+}

@@ -1,0 +1,25 @@
+import type { RenderedApplication } from '../model/application.js';
+import { stageOf } from '../model/order.js';
+import { groupKind, type Resource } from '../model/resource.js';
+
+const runsOnApply = ({ summary }: Resource) => summary.hooks.some((event) => /-(install|upgrade)$/.test(event));
+
+/** The objects that each application prints. A Namespace that several ask for goes with the first. */
+export function printedObjects(applications: readonly RenderedApplication[]): Map<string, Resource[]> {
+  const defined = applications.flatMap(({ resources }) => resources.filter((each) => groupKind(each) === 'Namespace'));
+  const namespaces = new Set(defined.map(({ name }) => name));
+  const printed = new Map<string, Resource[]>();
+  for (const { name, resources, hooks, sharedNamespace } of applications) {
+    const shared = sharedNamespace && !namespaces.has(sharedNamespace.name) ? [sharedNamespace] : [];
+    if (sharedNamespace) namespaces.add(sharedNamespace.name);
+    printed.set(name, inApplyOrder([...shared, ...resources, ...hooks.filter(runsOnApply)]));
+  }
+  return printed;
+}
+
+/** By stage, and otherwise as given. */
+export function inApplyOrder(resources: readonly Resource[]): Resource[] {
+  const stages: Resource[][] = [[], [], [], []];
+  for (const resource of resources) stages[stageOf(resource)]?.push(resource);
+  return stages.flat();
+}

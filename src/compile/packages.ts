@@ -1,0 +1,115 @@
+import { loadPackage, type Package } from '../config/package.js';
+import { toErrors } from '../config/violations.js';
+import { displayPath, lazyLocation, NylError, placed, type Step, throwAll } from '../model/errors.js';
+import { memo } from '../model/memo.js';
+import type { Session } from '../model/session.js';
+import { mapAt, type Value, type ValueMap } from '../model/value.js';
+import { readYaml, type YamlDocument } from '../model/yaml/read.js';
+import type { Place, Resolver } from '../sources/sources.js';
+import { readText } from '../system/files.js';
+import { type Exposed, Templates } from '../template/templates.js';
+import { filesContext } from './context.js';
+
+export const MAX_PACKAGE_DEPTH = 100;
+export const MAX_PACKAGE_USES = 50_000;
+
+/** Where a document stands: what its references resolve from, and how the compiler got there. */
+export interface Site {
+  place: Place;
+  chain: readonly Step[];
+  /** The paths of the packages around it, outermost first. */
+  packages: readonly string[];
+}
+
+/** An `Application` or a `Package` resource, which asks for a package. */
+export interface PackageUse {
+  document: YamlDocument;
+  spec: { package: string; templated?: boolean };
+  site: Site;
+}
+
+/** One pass over the deployment, or over one application. */
+export interface Pass {
+  /** What templates see beside `Values` and `Files`. */
+  context: Record<string, Exposed>;
+  /** Gives what templates get in place of a `sensitive` value. */
+  sensitive(value: Value): Value;
+  uses: number;
+}
+
+/** The documents themselves, with the items of a `List` in its place. */
+export function flattenLists(documents: readonly YamlDocument[]): YamlDocument[] {
+  return documents.flatMap((document) => {
+    const { value, locate } = document;
+    const items = value instanceof Map && value.get('kind') === 'List' ? value.get('items') : undefined;
+    if (!Array.isArray(items)) return [document];
+    const inner = items.map(
+      (item, index): YamlDocument => ({ value: item, locate: (path = []) => locate(['items', index, ...path]) }),
+    );
+    return flattenLists(inner.filter((item) => item.value !== null));
+  });
+}
+
+function checkNesting(path: string, { packages }: Site, pass: Pass): void {
+  if (packages.includes(path)) {
+    const cycle = [...packages.slice(packages.indexOf(path)), path].map(displayPath).join(' > ');
+    throw new NylError(`packages form a cycle: ${cycle}`, { hint: 'remove one of these Package resources' });
+  }
+  if (packages.length >= MAX_PACKAGE_DEPTH) {
+    throw new NylError(`packages are nested more than ${MAX_PACKAGE_DEPTH} deep`, { hint: 'nest them less' });
+  }
+  if (++pass.uses > MAX_PACKAGE_USES) {
+    throw new NylError(`this expands to more than ${MAX_PACKAGE_USES} packages`, {
+      hint: 'look for Package resources that multiply',
+    });
+  }
+}
+
+/** Finds, loads and renders packages. Each is loaded once a run. */
+export class Packages {
+  readonly templates: Templates;
+  readonly #loaded = new Map<string, Promise<Package>>();
+  readonly #plainFiles = new Map<string, YamlDocument[]>();
+
+  constructor(
+    session: Session,
+    readonly sources: Resolver,
+  ) {
+    this.templates = new Templates(session);
+  }
+
+  /** The documents of a package, and the site that they stand in. */
+  async render(use: PackageUse, pass: Pass): Promise<{ documents: YamlDocument[]; site: Site }> {
+    const { document, spec, site: outer } = use;
+    let { chain } = outer;
+    try {
+      const { path, place } = await this.sources.package(spec.package, outer.place);
+      checkNesting(path, outer, pass);
+      const loaded = await memo(this.#loaded, path, () => loadPackage(path, place.checkout));
+      // The step of an application already points at this document.
+      const location = outer.packages.length > 0 ? lazyLocation(document.locate) : undefined;
+      chain = [...chain, { label: `package ${loaded.name}`, location }];
+      const context = { ...pass.context, Values: this.#values(loaded, use, pass), Files: filesContext(loaded.root) };
+      const documents = loaded.templates.flatMap((file) =>
+        spec.templated === false
+          ? memo(this.#plainFiles, file, () => readYaml(readText(file), file))
+          : this.templates.render({ root: loaded.root, path: file }, context),
+      );
+      return { documents: flattenLists(documents), site: { place, chain, packages: [...outer.packages, path] } };
+    } catch (error) {
+      throw placed(error, { location: document.locate(['spec', 'package']), chain });
+    }
+  }
+
+  #values({ parameters }: Package, { document }: PackageUse, pass: Pass): ValueMap {
+    const given = mapAt(mapAt(document.value, 'spec'), 'values');
+    if (!parameters) return given;
+    const values = parameters.withDefaults(given);
+    // This comes first, so that the redactor knows them by the time that a violation is shown.
+    const shown = parameters.mapSensitive(values, pass.sensitive);
+    throwAll(
+      toErrors(parameters.violations(values), ['Values'], (path) => document.locate(['spec', 'values', ...path])),
+    );
+    return shown;
+  }
+}
