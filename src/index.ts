@@ -1,1 +1,15 @@
-export { formatError, NylError } from './model/errors.js';
+export * from './api/argocd.js';
+export * from './api/bundle.js';
+export * from './api/cache.js';
+export * from './api/check.js';
+export * from './api/deploy.js';
+export * from './api/exec.js';
+export * from './api/images.js';
+export * from './api/init.js';
+export * from './api/lock.js';
+export type { Options } from './api/open.js';
+export * from './api/render.js';
+export { formatError, type Location, NylError } from './model/errors.js';
+export type { Json, JsonObject } from './model/json.js';
+export type { Origin, Resource, ResourceId } from './model/resource.js';
+export type { Reporter } from './model/session.js';

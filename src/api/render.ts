@@ -1,0 +1,52 @@
+import { maskSecretData } from '../compile/masking.js';
+import { inApplyOrder, printedObjects } from '../compile/output.js';
+import { stringifyJson } from '../model/json.js';
+import type { Resource } from '../model/resource.js';
+import { replaceOwnFiles } from '../system/output-dir.js';
+import { type Options, withCompilation } from './open.js';
+
+export interface RenderOptions extends Options {
+  /** Mask secrets, `sensitive` values, all that was made from them, and the data of every Secret. */
+  redact?: boolean;
+}
+
+export interface Rendering {
+  /** Every object, in an order that `kubectl apply` accepts. */
+  resources: Resource[];
+  /** The same objects by application. */
+  applications: Map<string, Resource[]>;
+}
+
+export type ManifestFormat = 'yaml' | 'json';
+
+/** Renders a deployment, a package or a bundle. It contacts no cluster. */
+export function render(options: RenderOptions = {}): Promise<Rendering> {
+  return withCompilation(options, async (compilation) => {
+    const rendered = await compilation.render(compilation.select(options.apps));
+    const applications = printedObjects(options.redact ? await compilation.mask(rendered) : rendered);
+    if (options.redact) for (const [name, objects] of applications) applications.set(name, objects.map(maskSecretData));
+    return { resources: inApplyOrder([...applications.values()].flat()), applications };
+  });
+}
+
+/** YAML documents, or a JSON `v1/List`. */
+export function formatManifests(resources: readonly Resource[], format: ManifestFormat = 'yaml'): string {
+  if (format === 'yaml') return resources.map(({ yaml }) => `---\n${yaml}`).join('');
+  return `${stringifyJson({ apiVersion: 'v1', kind: 'List', items: resources.map(({ body }) => body) }, 2)}\n`;
+}
+
+/**
+ * Writes one private file for each application. Files of an earlier call that are not written again are removed,
+ * unless the rendering is `partial`. No other file is touched.
+ */
+export function writeManifests(
+  { applications }: Rendering,
+  dir: string,
+  { format = 'yaml', partial = false }: { format?: ManifestFormat; partial?: boolean } = {},
+): void {
+  const files = new Map<string, string>();
+  for (const [name, resources] of applications) {
+    if (resources.length > 0) files.set(`${name}.${format}`, formatManifests(resources, format));
+  }
+  replaceOwnFiles(dir, files, (file) => !partial || applications.has(file.replace(/\.\w+$/, '')));
+}

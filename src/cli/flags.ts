@@ -1,0 +1,56 @@
+import { type Command, Option } from 'commander';
+import type { Options } from '../api/open.js';
+import { terminalReporter } from './terminal.js';
+
+export interface CommonFlags {
+  env?: string;
+  app?: string[];
+  values?: string[];
+  set?: string[];
+  setString?: string[];
+  offline?: boolean;
+  cache: boolean;
+  stubSecrets?: boolean;
+  context?: string;
+  kubeconfig?: string;
+  sha256?: string;
+  verbose?: boolean;
+}
+
+/** The parser of a flag that may be repeated. */
+export const collect = (value: string, earlier: string[] = []) => [...earlier, value];
+
+export function examples(...commands: string[]): string {
+  return `\nExample${commands.length > 1 ? 's' : ''}:\n${commands.map((command) => `  ${command}`).join('\n')}`;
+}
+
+/** `-o`, with the first format as its default. */
+export function outputOption(...formats: string[]): Option {
+  return new Option('-o, --output <format>', 'format of the result').choices(formats).default(formats[0]);
+}
+
+/** Adds `[path]` and the flags that all commands on a deployment share. Call it after the command's own flags. */
+export function withCommonFlags(command: Command): Command {
+  return command
+    .argument('[path]', 'a deployment, a bundle or a package (default: the nearest deployment)')
+    .optionsGroup('Common options:')
+    .option('-e, --env <name>', 'the environment (default: NYL_ENV)')
+    .option('-a, --app <name>', 'only this application; takes globs, and may be repeated', collect)
+    .option('-f, --values <file>', "values over the deployment's; may be repeated", collect)
+    .option('--set <key=value>', "a value, typed as by Helm's --set", collect)
+    .option('--set-string <key=value>', 'a value that stays a string', collect)
+    .option('--offline', 'use only charts and Git sources that are already downloaded')
+    .option('--no-cache', 'render every chart afresh')
+    .option('--stub-secrets', 'use placeholders for secrets, so that no keys are needed')
+    .option('--sha256 <digest>', 'refuse a bundle that has another digest')
+    .option('--context <name>', 'the kubeconfig context, for commands that use a cluster')
+    .option('--kubeconfig <file>', 'the kubeconfig file, for commands that use a cluster')
+    .option('-v, --verbose', 'show each program and request')
+    .optionsGroup('Options:');
+}
+
+/** The library's options for those flags. Flags that need no renaming, a command's own included, pass through. */
+export function toOptions<Flags extends CommonFlags>(path: string | undefined, flags: Flags) {
+  const { app, values, verbose = false, ...rest } = flags;
+  return { ...rest, path, apps: app, valuesFiles: values, reporter: terminalReporter(verbose) } satisfies Options;
+}

@@ -1,0 +1,51 @@
+import { Command } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { addApply } from './commands/apply.js';
+import { addArgocd } from './commands/argocd.js';
+import { addBundle } from './commands/bundle.js';
+import { addCache } from './commands/cache.js';
+import { addCheck } from './commands/check.js';
+import { addCompletion } from './commands/completion.js';
+import { addDelete } from './commands/delete.js';
+import { addDiff } from './commands/diff.js';
+import { addExec } from './commands/exec.js';
+import { addImages } from './commands/images.js';
+import { addInit } from './commands/init.js';
+import { addLock } from './commands/lock.js';
+import { addOutdated } from './commands/outdated.js';
+import { addStatus } from './commands/status.js';
+import { addTemplate } from './commands/template.js';
+import { examples } from './flags.js';
+
+const COMMANDS = [
+  addTemplate,
+  addCheck,
+  addDiff,
+  addApply,
+  addStatus,
+  addDelete,
+  addLock,
+  addOutdated,
+  addBundle,
+  addImages,
+  addExec,
+  addArgocd,
+  addInit,
+  addCache,
+  addCompletion,
+];
+
+export function createProgram(): Command {
+  const program = new Command('nyl')
+    .description('Render, check, bundle and apply Kubernetes deployments.')
+    .version(manifest.version)
+    .enablePositionalOptions()
+    .showSuggestionAfterError()
+    .showHelpAfterError('hint: add --help to see the usage')
+    .addHelpText(
+      'after',
+      examples('nyl init', 'nyl template --env prod', 'nyl diff --env prod', 'nyl apply --env prod'),
+    );
+  for (const add of COMMANDS) add(program);
+  return program;
+}

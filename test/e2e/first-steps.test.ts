@@ -1,0 +1,68 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: the strings are shell scripts
+import { existsSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { execa } from 'execa';
+import { describe, expect, test } from 'vitest';
+import { createProgram } from '../../src/cli/program.js';
+import { failure, nyl, template } from '../support/cli.js';
+import { readTree, writeTree } from '../support/files.js';
+import { ids } from '../support/manifests.js';
+
+describe('init', () => {
+  test.each([
+    [[], ['Namespace web', 'Deployment web/web', 'Service web/web']],
+    [['--package'], ['Deployment cafe-1', 'Service cafe-1']],
+  ])('%j gives something that renders, with schema hints that resolve', async (flags, expected) => {
+    const dir = join(writeTree(), 'Café [1]');
+    await nyl(['init', dir, ...flags], { reject: true });
+    expect(ids(await template(dir))).toEqual(expected);
+    const hinted = Object.entries(readTree(dir)).filter(([path]) => /nyl-\w+\.yaml$/.test(path));
+    expect(hinted.length).toBeGreaterThan(0);
+    for (const [path, text] of hinted)
+      expect(existsSync(join(dir, dirname(path), /\$schema=(.*)/.exec(text)[1]))).toBe(true);
+  });
+
+  test('overwrites nothing', async () => {
+    const dir = writeTree({ 'apps.yaml': 'mine' });
+    expect(await failure(['init'], { cwd: dir })).toMatch(/apps.yaml already exists/);
+    expect(readTree(dir)).toEqual({ 'apps.yaml': 'mine' });
+  });
+});
+
+describe('help', () => {
+  const all = (command) => [command, ...command.commands.flatMap(all)];
+
+  test.each(all(createProgram()).map((command) => [command.name(), command]))('of %s has an example', (_, command) => {
+    let help = '';
+    command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
+    expect(help).toMatch(/Examples?:\n.*nyl /);
+  });
+
+  test('a mistyped command or flag suggests the nearest', async () => {
+    expect(await failure(['templte'])).toMatch(/Did you mean template/);
+    expect(await failure(['template', '--redcat'])).toMatch(/Did you mean --redact/);
+  });
+
+  test('--version is that of the package', async () => {
+    const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
+    expect((await nyl(['--version'])).stdout).toBe(`${version}\n`);
+  });
+});
+
+describe('completion', () => {
+  // Each completes the line in $LINE, and prints the candidates.
+  const DRIVERS = {
+    bash: 'source script; read -ra COMP_WORDS <<<"$LINE"; COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _nyl; echo "${COMPREPLY[@]}"',
+    zsh: 'compdef() {}; compadd() { print -- ${(M)${(P)2}:#$PREFIX*} }; source ./script; words=(${=LINE}); CURRENT=$#words; PREFIX=$words[-1]; _nyl',
+    fish: 'source script; complete -C $LINE',
+  };
+
+  test.each(Object.keys(DRIVERS))('works in %s', async (shell) => {
+    const cwd = writeTree({ script: (await nyl(['completion', shell])).stdout });
+    const complete = async (LINE) => (await execa(shell, ['-c', DRIVERS[shell]], { cwd, env: { LINE } })).stdout;
+    expect(await complete('nyl tem')).toBe('template');
+    expect(await complete('nyl template . --red')).toBe('--redact');
+    expect(await complete('nyl template -o j')).toBe('json');
+    expect(await complete('nyl completion f')).toBe('fish');
+  });
+});
