@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import type { Deployment } from '../config/deployment.js';
 import { nylKindOf, readKind } from '../config/kinds.js';
 import { type ApplicationManifest, validateApplicationManifest } from '../generated/application.js';
-import { validatePackageManifest } from '../generated/package.js';
+import { validatePackageManifest } from '../generated/package-resource.js';
 import type { ApplicationSettings } from '../model/application.js';
 import { parseDuration } from '../model/duration.js';
 import { displayPath, type Location, lazyLocation, NylError, placed } from '../model/errors.js';

@@ -2,7 +2,7 @@ import { isNylApiVersion, nylKindOf, readKind } from '../config/kinds.js';
 import { readValuesFile } from '../config/values.js';
 import type { Patch } from '../generated/application.js';
 import { validateHelmChartManifest } from '../generated/helm-chart.js';
-import { validatePackageManifest } from '../generated/package.js';
+import { validatePackageManifest } from '../generated/package-resource.js';
 import type { ChartRequest } from '../helm/helm.js';
 import type { Capabilities, Release } from '../model/chart.js';
 import { lazyLocation, NylError, placed } from '../model/errors.js';

@@ -75,17 +75,14 @@ describe('packages', () => {
     ]);
   });
 
-  test.each([
-    'get("../private/x")',
-    'get("link/x")',
-    'glob("../private/*")',
-    'glob("link/*")',
-    'glob("{..,a}/private/*")',
-  ])('Files.%s stays in the package', async (call) => {
-    const path = writeTree(one({ 'p/cm.yaml': configMap('a', `{{ Files.${call} }}`), 'private/x': 'x' }));
-    symlinkSync('../private', join(path, 'p/link'));
-    await expect(render({ path })).rejects.toThrow(/outside the package/);
-  });
+  test.each(['get("../private/x")', 'get("link/x")', 'glob("../private/*")', 'glob("link/*")', 'glob("*/x")'])(
+    'Files.%s stays in the package',
+    async (call) => {
+      const path = writeTree(one({ 'p/cm.yaml': configMap('a', `{{ Files.${call} }}`), 'private/x': 'x' }));
+      symlinkSync('../private', join(path, 'p/link'));
+      await expect(render({ path })).rejects.toThrow(/outside the package/);
+    },
+  );
 
   test.each([
     [

@@ -52,9 +52,9 @@ describe('help', () => {
 describe('completion', () => {
   // Each completes the line in $LINE, and prints the candidates.
   const DRIVERS = {
-    bash: 'source script; read -ra COMP_WORDS <<<"$LINE"; COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _nyl; echo "${COMPREPLY[@]}"',
+    bash: 'source ./script; read -ra COMP_WORDS <<<"$LINE"; COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _nyl; echo "${COMPREPLY[@]}"',
     zsh: 'compdef() {}; compadd() { print -- ${(M)${(P)2}:#$PREFIX*} }; source ./script; words=(${=LINE}); CURRENT=$#words; PREFIX=$words[-1]; _nyl',
-    fish: 'source script; complete -C $LINE',
+    fish: 'source ./script; complete -C $LINE',
   };
 
   test.each(Object.keys(DRIVERS))('works in %s', async (shell) => {
