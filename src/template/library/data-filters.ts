@@ -5,7 +5,7 @@ import { isUnknown, STUB, type Value } from '../../model/value.js';
 import { readYaml, type YamlDocument } from '../../model/yaml/read.js';
 import { writeYaml } from '../../model/yaml/write.js';
 import { readOutput } from '../output/documents.js';
-import { indent, safe } from '../output/layout.js';
+import { indent, isJoined, safe } from '../output/layout.js';
 import { isSource, isText, piecesOf, sourcePiece, spelled, textOf } from '../output/markup.js';
 import { type Builtin, raw, strict, variadic } from '../runtime/builtin.js';
 import {
@@ -22,21 +22,20 @@ import {
   Undefined,
 } from '../runtime/data.js';
 import { asInteger } from '../runtime/numbers.js';
-import { repeated } from '../runtime/operators.js';
 import { here, spend } from '../runtime/progress.js';
-import { joined, str, toValue } from '../runtime/text.js';
+import { joined, repeated, str, toValue } from '../runtime/text.js';
 import { errorAt } from '../syntax/site.js';
 import { writeJson } from './json.js';
 
 /** A scalar as text. Python's spelling of null, a list or a map is never what a manifest should get. */
-export function scalarText(data: Data): string {
+function scalarText(data: Data): string {
   const value = plain(data);
   return typeof value === 'string' ? value : textOf({ value: toValue(value), site: here() });
 }
 
 function textOrMarkup(data: Data): string | Markup {
   const value = defined(data);
-  return value instanceof Markup ? value : scalarText(value);
+  return value instanceof Markup && !isJoined(value) ? value : scalarText(value);
 }
 
 function padding(width: Data): string {

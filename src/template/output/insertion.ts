@@ -58,7 +58,7 @@ function isBlock({ type }: Scalar.Parsed): boolean {
 /** The text of `toyaml` or `tojson` in a block scalar, whose own indentation is already taken off `before`. */
 function aligned(slot: Slot, before: string): string {
   const text = textOf(slot);
-  if (slot.spelling === undefined || slot.separator !== undefined || !text.includes('\n')) return text;
+  if (slot.spelling === undefined || !text.includes('\n')) return text;
   const [outer, inner] = [slot.margin, before.slice(before.lastIndexOf('\n') + 1)].map((line) => line.search(/[^ ]|$/));
   const width = (slot.indent ?? slot.margin.length) - ((outer ?? 0) - (inner ?? 0));
   if (width < 0 || (slot.role === 'yaml' && slot.leads)) checkAlignment(slot);

@@ -12,14 +12,14 @@ export interface Indentation {
   blank: boolean;
 }
 
-export function indentText(text: string, { pad, first, blank }: Indentation): string {
+function indentText(text: string, { pad, first, blank }: Indentation): string {
   const lines = text.split(NEWLINE);
   spendText(text.length + lines.length * pad.length);
   return lines.map((line, index) => ((index === 0 ? first : blank || line !== '') ? pad + line : line)).join('\n');
 }
 
 /** A string with each line as data, and its line breaks and up to `margin` spaces after them as source. */
-export function asLines(text: string, margin = 0): Markup {
+function asLines(text: string, margin = 0): Markup {
   const lines = text.split(NEWLINE);
   spendItems(lines.length, 8);
   const pieces = lines.flatMap((line, index): Piece[] => {
@@ -29,6 +29,17 @@ export function asLines(text: string, margin = 0): Markup {
     return index === 0 ? data : [sourcePiece(`\n${' '.repeat(lead)}`), ...data];
   });
   return new Markup(pieces, text);
+}
+
+/** Text into which `glue` was put by `join` or `replace`. In plain Jinja2 that is a way to indent, or to write a list. */
+export function glued(text: string, glue: string): string | Markup {
+  const margin = /\n( +)/.exec(glue)?.[1];
+  if (margin) return asLines(text, margin.length);
+  return /,|\n-/.test(glue) ? new Markup([{ value: text, site: here(), separator: glue }], text) : text;
+}
+
+export function isJoined({ output: [only, ...others] }: Markup): boolean {
+  return only !== undefined && 'separator' in only && others.length === 0;
 }
 
 function splitLines(piece: Piece): Piece[] {

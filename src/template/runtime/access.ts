@@ -16,7 +16,7 @@ import {
 } from './data.js';
 import { asInteger, isInteger, numberOf } from './numbers.js';
 import { here, spend } from './progress.js';
-import { characters, codePoints } from './text.js';
+import { characters, codePoints, sliceText } from './text.js';
 
 /** The key under which `dict` has `key`, or would have it. */
 export function keyIn(dict: ReadonlyMap<Data, Data>, data: Data): Plain {
@@ -83,8 +83,8 @@ export function slice(target: Plain, bounds: Data[]): Plain {
   if (isUnknown(target) || bounds.some(isUnknown)) return STUB;
   if (typeof target !== 'string' && !Array.isArray(target)) throw mismatch('a list or a string', target);
   const limits = bounds.map((bound) => (bound === null ? undefined : asInteger(bound)));
+  if (typeof target === 'string' && limits[2] === undefined) return sliceText(target, limits[0], limits[1]);
   const items = typeof target === 'string' ? codePoints(target) : target;
-  if (typeof items === 'string' && limits[2] === undefined) return items.slice(limits[0], limits[1]);
   const picked = indexes(items.length, limits).map((index) => items[index] as Data);
   if (typeof target === 'string') return picked.join('');
   return target instanceof Tuple ? tuple(picked) : picked;

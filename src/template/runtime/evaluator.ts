@@ -143,9 +143,9 @@ export class Evaluator {
     if (isUnknown(target)) return STUB;
     const own = find(target, name);
     const methods = methodsOf(target);
-    const method = typeof own === 'function' || own instanceof Callable ? undefined : methods.get(name);
+    const method = typeof own === 'function' || own instanceof Callable ? undefined : methods?.get(name);
     if (method) return this.#derived(target, applyBuiltin(method, name, target, args, keywords));
-    if (own !== undefined || methods.size === 0) return this.call(site, lookup(target, name), args, keywords);
+    if (own !== undefined || !methods) return this.call(site, lookup(target, name), args, keywords);
     const functions = target instanceof Map ? [...target].filter(([, item]) => typeof item === 'function') : [];
     const known = functions.length > 0 ? functions.map(([key]) => String(key)) : methods.keys();
     throw new NylError(`${kindOf(target)} has no method "${name}"`, { hint: suggestion(name, known) });

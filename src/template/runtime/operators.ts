@@ -5,7 +5,7 @@ import { asString, type Data, kindOf, type Plain, plain, Tuple, tuple } from './
 import { percentFormat } from './format.js';
 import { type ArithmeticOperator, asInteger, asNumber, calculate, float, isFloat, numberOf } from './numbers.js';
 import { spend, spendItems, spendText } from './progress.js';
-import { joined, str } from './text.js';
+import { joined, repeated, str } from './text.js';
 
 function sameSequenceKind(a: Data[], b: Data[]): boolean {
   return a instanceof Tuple === b instanceof Tuple;
@@ -70,11 +70,6 @@ export function add(a: Plain, b: Plain): Plain {
   // Lists are often grown by one item at a time, and copying an item is far quicker than a step.
   spendItems(a.length + b.length, 1 / 16);
   return like(a, a.concat(b));
-}
-
-export function repeated(text: string, count: number): string {
-  spendText(text.length * count);
-  return text === '' ? '' : text.repeat(Math.max(0, count));
 }
 
 function multiply(a: Plain, b: Plain): Plain {

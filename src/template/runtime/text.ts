@@ -50,6 +50,11 @@ export function joined(parts: readonly string[], separator: string): string {
   return parts.join(separator);
 }
 
+export function repeated(text: string, count: number): string {
+  spendText(text.length * count);
+  return text === '' ? '' : text.repeat(Math.max(0, count));
+}
+
 /** Python counts code points, where JavaScript counts UTF-16 units. Text in which the two agree is left as it is. */
 export function codePoints(text: string): string | string[] {
   spendText(text.length);
@@ -59,6 +64,11 @@ export function codePoints(text: string): string | string[] {
 export function characters(text: string): string[] {
   spendItems(text.length);
   return [...text];
+}
+
+export function sliceText(text: string, start?: number, end?: number): string {
+  const part = codePoints(text).slice(start, end);
+  return typeof part === 'string' ? part : part.join('');
 }
 
 /** A copy of `data` that can leave the template, and that its later changes do not reach. */
