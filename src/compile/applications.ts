@@ -72,11 +72,14 @@ async function applicationsInPackage(
   );
   const patched = applyPatches(resources, spec.patches, (index) => document.locate(['spec', 'patches', index]));
   return patched.map((resource) => {
-    const index = resources.findIndex(({ origin }) => origin === resource.origin);
+    const index = resources.findIndex(({ origin }) => origin.chain === resource.origin.chain);
     const application = applications[index] as Application;
     if (resource === resources[index]) return application;
     const site = { ...application.site, chain: application.site.chain.slice(0, -1) };
-    return readApplication({ ...application.document, value: fromJson(resource.body) }, site);
+    return readApplication(
+      { ...application.document, value: fromJson(resource.body, application.document.value) },
+      site,
+    );
   });
 }
 

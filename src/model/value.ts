@@ -31,12 +31,15 @@ export function toJson(value: Value): Json {
   return object;
 }
 
-export function fromJson(json: JsonObject): ValueMap;
-export function fromJson(json: Json): Value;
-export function fromJson(json: Json): Value {
+/** With `earlier`, the value that `json` was made from, numbers that have not changed get their spelling back. */
+export function fromJson(json: JsonObject, earlier?: Value): ValueMap;
+export function fromJson(json: Json, earlier?: Value): Value;
+export function fromJson(json: Json, earlier?: Value): Value {
+  if (earlier instanceof SpelledNumber && earlier.value === json) return earlier;
   if (typeof json !== 'object' || json === null) return json;
-  if (Array.isArray(json)) return json.map((item) => fromJson(item));
-  return new Map(Object.entries(json).map(([key, item]) => [key, fromJson(item)]));
+  if (Array.isArray(json)) return json.map((item, i) => fromJson(item, Array.isArray(earlier) ? earlier[i] : null));
+  const before = earlier instanceof Map ? earlier : undefined;
+  return new Map(Object.entries(json).map(([key, item]) => [key, fromJson(item, before?.get(key))]));
 }
 
 /** Maps merge deeply; anything else in a later layer replaces, `null` and empty values included. No layer is changed. */

@@ -165,4 +165,14 @@ describe('templates of a deployment', () => {
       /group\/cm.yaml holds something other/,
     );
   });
+
+  test('its patches change those Applications, and numbers keep their spelling', async () => {
+    const patches = [{ target: { name: 'b' }, merge: { spec: { namespace: 'ns' } } }];
+    const files = {
+      'nyl-deployment.yaml': deployment() + packageUse({ package: './group', patches }),
+      'group/apps.yaml': ['a', 'b'].map((name) => application(name, '{package: ../p, values: {v: 1.10}}')).join(''),
+      'p/cm.yaml': configMap('{{ Application.name }}-{{ Values.v }}'),
+    };
+    expect(ids(await objectsOf(files))).toEqual(['ConfigMap a-1.10', 'ConfigMap ns/b-1.10']);
+  });
 });
