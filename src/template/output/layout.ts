@@ -1,6 +1,6 @@
 import { Markup, type Piece } from '../runtime/data.js';
 import { here, spendItems, spendText } from '../runtime/progress.js';
-import { isSource, piecesOf, sliceSource, sourcePiece } from './markup.js';
+import { isSource, outputText, piecesOf, sliceSource, sourcePiece, textOf } from './markup.js';
 
 // The filters that move text about without turning data into source, or source into data.
 
@@ -94,6 +94,25 @@ export function trim(markup: Markup): Markup {
   trimEdge(pieces, 'trimStart', isYaml);
   trimEdge(pieces, 'trimEnd', isYaml);
   return new Markup(pieces, () => markup.text.trim());
+}
+
+/**
+ * The block `markup` after `change`, made piece by piece so that its source stays source.
+ * Undefined unless that gives `text`, which is the change of the whole.
+ */
+export function rewritten(markup: Markup, text: string, change: (text: string) => string): Markup | undefined {
+  const pieces = piecesOf(markup.output);
+  if (pieces.every(isSource)) return safe(text);
+  const changed = pieces.map((piece): Piece => {
+    const before = isSource(piece) ? piece.text : textOf(piece);
+    const after = change(before);
+    if (after === before) return piece;
+    if (isSource(piece)) return { ...piece, text: after, verbatim: false };
+    // A changed `toyaml` has no value any more, and its lines would read as one string.
+    const role = piece.role === 'yaml' ? 'line' : piece.role;
+    return { value: after, site: piece.site, role, separator: piece.separator };
+  });
+  return outputText(changed) === text ? new Markup(changed, text) : undefined;
 }
 
 /** Makes a string source. Values that a macro or a block printed stay data. */

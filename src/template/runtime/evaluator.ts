@@ -4,9 +4,10 @@ import type { Redactor } from '../../model/redactor.js';
 import { nearest, suggestion } from '../../model/suggest.js';
 import { isUnknown, STUB } from '../../model/value.js';
 import { applyFilter, applyTest, methodsOf } from '../library/index.js';
+import { rewritten } from '../output/layout.js';
 import type { Site } from '../syntax/site.js';
 import { entriesOf, find, itemsOf, lookup, slice, toDict } from './access.js';
-import { applyBuiltin, NO_KEYWORDS } from './builtin.js';
+import { applyBuiltin, NO_KEYWORDS, variadic } from './builtin.js';
 import {
   asDict,
   asString,
@@ -14,6 +15,7 @@ import {
   type Data,
   type Keywords,
   kindOf,
+  Markup,
   plain,
   stored,
   truthy,
@@ -23,13 +25,16 @@ import {
 import { OPERATORS, type Operator, signed } from './operators.js';
 import { reach, spend } from './progress.js';
 import { noteDerived } from './secrecy.js';
-import { toValue } from './text.js';
+import { str, toValue } from './text.js';
 
 const FOREIGN_NAMES = new Map([
   ['null', 'Jinja2 calls it "none"'],
   ['nil', 'Jinja2 calls it "none"'],
   ['Secrets', 'only the deployment reads secrets; pass this one in through the values of the application'],
 ]);
+
+/** The filters after which a block of YAML can still be one. */
+const REWRITING = new Set(['upper', 'lower', 'title', 'capitalize', 'replace', 'regex_replace']);
 
 function namesIn(frame: Frame | undefined): string[] {
   return frame ? [...Object.keys(frame.variables), ...namesIn(frame.parent)] : [];
@@ -118,6 +123,13 @@ export class Evaluator {
     return name === 'sha256' ? result : this.#derived(subject, result);
   }
 
+  filterBlock(site: Site, name: string, subject: Data, args: Data[], keywords = NO_KEYWORDS): Data {
+    const apply = (text: Data) => this.filter(site, name, text, args, keywords);
+    const result = apply(subject);
+    if (!(subject instanceof Markup) || !REWRITING.has(name)) return result;
+    return rewritten(subject, str(result), (text) => str(apply(text))) ?? result;
+  }
+
   test(site: Site, name: string, subject: Data, args: Data[], keywords = NO_KEYWORDS): boolean {
     reach(site);
     return applyTest(name, subject, args, keywords);
@@ -132,7 +144,14 @@ export class Evaluator {
       throw new NylError(`${site.label ?? 'this'} is ${kindOf(target)}, not a function`, { hint: 'remove the "()"' });
     }
     if (keywords.size > 0) throw new NylError(`${site.label} takes no named arguments`, { hint: 'pass them in order' });
-    return target(...args.map((arg) => toValue(arg)));
+    const values = args.map((arg) => toValue(arg));
+    return applyBuiltin(
+      variadic(() => target(...values)),
+      '',
+      null,
+      values,
+      keywords,
+    );
   }
 
   /** `m.items()` is the method even if `m` has a key `items`, unless that key holds a function. */

@@ -3,7 +3,7 @@ import { placed } from '../../model/errors.js';
 import { builtin } from '../library/index.js';
 import { omitted } from '../runtime/data.js';
 import type { Render } from '../runtime/render.js';
-import { type Arguments, describe, isStringLiteral, type Node, node } from './nodes.js';
+import { type Arguments, describe, isConstant, isStringLiteral, type Node, node } from './nodes.js';
 import { locate, type Site, type SourceFile } from './site.js';
 
 /** A piece of generated code: fixed JavaScript, a node, or a function that emits it. */
@@ -99,17 +99,20 @@ export class ExpressionCompiler extends nunjucks.Compiler {
     } else this.code(this.call('call', callee, callee, ...args));
   }
 
-  #builtin(kind: 'filter' | 'test', use: Node<'Filter' | 'Is'>): void {
+  #builtin(kind: 'filter' | 'test', use: Node<'Filter' | 'Is'>, method: keyof Render = kind): void {
     try {
       if (this.#conditions === 0) builtin(kind, use.name);
     } catch (error) {
       throw placed(error, { location: locate(this.site(use)) });
     }
-    this.code(this.call(kind, use, this.constant(use.name), use.subject, ...this.#arguments(use, use.args)));
+    this.code(this.call(method, use, this.constant(use.name), use.subject, ...this.#arguments(use, use.args)));
   }
 
   compileFilter(filter: Node<'Filter'>): void {
-    this.#builtin('filter', filter);
+    // Only what the template spells out may be worked into the source of a block.
+    const { positional, keywords } = filter.args;
+    const keepsSource = filter.ofBlock && [...positional, ...keywords].every(isConstant);
+    this.#builtin('filter', filter, keepsSource ? 'filterBlock' : 'filter');
   }
 
   compileIs(test: Node<'Is'>): void {

@@ -39,7 +39,7 @@ interface Fields {
   LookupVal: { target: Node; val: Node };
   Slice: { target: Node; bounds: Node[] };
   FunCall: { callee: Node; args: Arguments };
-  Filter: { name: string; subject: Node; args: Arguments };
+  Filter: { name: string; subject: Node; args: Arguments; ofBlock?: boolean };
   Is: { name: string; subject: Node; args: Arguments };
   Spread: { value: Node; of: 'items' | 'entries' };
   InlineIf: { cond: Node; body: Node; else_: Node | null };
@@ -67,6 +67,11 @@ export function literal(at: { colno: number }, value: Data): Node {
 
 export function isStringLiteral(candidate: Node): candidate is Node<'Literal'> & { value: string } {
   return candidate.typename === 'Literal' && typeof candidate.value === 'string';
+}
+
+/** True for a literal, and for a named argument that is one. */
+export function isConstant(candidate: Node): boolean {
+  return candidate.typename === 'Array' ? candidate.children.every(isConstant) : candidate.typename === 'Literal';
 }
 
 /** An expression as a message names it. Only the template's own words appear, never a computed key. */

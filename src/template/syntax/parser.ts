@@ -25,6 +25,7 @@ export class Parser extends ExpressionParser {
     ['macro', (tag) => this.#macro(tag)],
     ['call', (tag) => this.#call(tag)],
     ['filter', (tag) => node('Output', tag, { children: [this.#capture(tag, true)] })],
+    ['autoescape', (tag) => this.#autoescape(tag)],
     ['block', (tag) => this.#block(tag)],
     ['include', (tag) => this.#include(tag)],
     ['import', (tag) => this.#import(tag)],
@@ -66,6 +67,8 @@ export class Parser extends ExpressionParser {
 
   override advanceAfterBlockEnd(name?: string): Token {
     if (name === undefined) this.name();
+    // Jinja2 allows Python's colon, as in `{% if a: %}`.
+    this.accept(':');
     return this.peekToken().type === 'block-end' ? this.nextToken() : this.expected('"%}"');
   }
 
@@ -107,6 +110,8 @@ export class Parser extends ExpressionParser {
 
   #for(tag: Token): Node {
     const target = this.#target();
+    if ([target].flat().includes('loop'))
+      this.failAt(tag, '"loop" is the name of the loop itself', 'choose another name');
     this.require('in');
     const items = this.parseTuple(() => this.parseOr());
     const filter = this.skipSymbol('if') ? this.parseExpression() : null;
@@ -126,7 +131,7 @@ export class Parser extends ExpressionParser {
   #capture(tag: Token, filtered: boolean): Node {
     const capture = node('Capture', tag, { body: literal(tag, null) });
     let value: Node = capture;
-    for (let more = filtered; more; more = this.accept('|')) value = this.parseOneFilter(value);
+    for (let more = filtered; more; more = this.accept('|')) value = { ...this.parseOneFilter(value), ofBlock: true };
     capture.body = this.#body(tag);
     return value;
   }
@@ -140,6 +145,14 @@ export class Parser extends ExpressionParser {
       bindings.push({ target, value: this.parseExpression() });
     }
     return node('With', tag, { bindings, body: this.#body(tag) });
+  }
+
+  #autoescape(tag: Token): Node {
+    const setting = this.parseExpression();
+    if (setting.typename !== 'Literal' || setting.value !== false) {
+      this.failAt(setting, 'escaping for HTML is not implemented', 'remove this tag: values are always safe in YAML');
+    }
+    return node('With', tag, { bindings: [], body: this.#body(tag) });
   }
 
   #parameters(): Parameter[] {
@@ -201,7 +214,9 @@ export class Parser extends ExpressionParser {
     this.require('import');
     const target: [string, string][] = [];
     do {
+      const at = this.peekToken();
       const name = this.#variable();
+      if (name.startsWith('_')) this.failAt(at, `"${name}" is private to its template`, 'rename it without the "_"');
       target.push([name, this.skipSymbol('as') ? this.#variable() : name]);
     } while (this.accept(',') && !/^with(out)?$/.test(this.peekToken().value));
     return this.#ended(node('Import', tag, { template, target, withContext: this.parseWithContext() ?? false }));
