@@ -1,3 +1,4 @@
+import manifest from '../../../package.json' with { type: 'json' };
 import type { ChartTraits } from '../../model/chart.js';
 import { memo, once } from '../../model/memo.js';
 import type { Session } from '../../model/session.js';
@@ -8,8 +9,8 @@ import { contentDigest, helmIdentity } from './digests.js';
 import { cacheKey } from './key.js';
 import { SealedStore } from './store.js';
 
-/** Raise it with any change to how output is split or traits are found: older entries then miss. */
-const FORMAT = 1;
+/** Another release may split output or find traits in another way. */
+const FORMAT = manifest.version;
 
 /** A render that may be random is not kept: only its fingerprint is, until a second render matches it or not. */
 type Entry = { objects: ChartObject[] } | { fingerprint: string } | { varies: true };

@@ -1,0 +1,110 @@
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { delimiter, join, resolve } from 'node:path';
+import pLimit from 'p-limit';
+import { NylError } from '../../model/errors.js';
+import { formatImage, type Image } from '../../model/image.js';
+import { during, type Session } from '../../model/session.js';
+import { Keyring, type RepositoryAccess } from '../../sources/access.js';
+import { requireProgram, runProgram } from '../../system/programs.js';
+
+const IMAGES_AT_ONCE = 3;
+const MAX_COPY_MS = 6 * 3600_000;
+
+// crane takes a login only from a file or a helper. This helper hands one over from the environment.
+const HELPER = '#!/bin/sh\ncat >/dev/null\nprintf %s "$NYL_REGISTRY_LOGIN"\n';
+
+const HINTS: [RegExp, string][] = [
+  [/x509|certificate/, 'give its caFile under `repositories`, with an oci:// URL'],
+  [/HTTP response to HTTPS client/, 'set plainHttp for it under `repositories`, with an oci:// URL'],
+  [/UNAUTHORIZED|DENIED|\b40[13]\b/, 'give a login under `repositories` with an oci:// URL, or run `docker login`'],
+  [/MANIFEST_UNKNOWN|NAME_UNKNOWN|NOT_FOUND|\b404\b/, 'check the name and the tag'],
+];
+
+function failure(what: string, stderr: string): NylError {
+  const reason = stderr.slice(Math.max(0, stderr.search(/^Error: /m))).replace(/^Error: /, '');
+  const hint = HINTS.find(([pattern]) => pattern.test(reason))?.[1] ?? 'check that the registry can be reached';
+  return new NylError(`could not ${what}: ${reason.trim()}`, { hint });
+}
+
+/** Copies images between registries and the blobs of one OCI layout. */
+export class Crane {
+  readonly #program = requireProgram(
+    'crane',
+    'install crane, from conda-forge or go-containerregistry, to copy images',
+  );
+  readonly #keyring: Keyring;
+
+  constructor(
+    readonly session: Session,
+    readonly layoutDir: string,
+    repositories: readonly RepositoryAccess[],
+  ) {
+    this.#keyring = new Keyring(session, repositories);
+  }
+
+  /**
+   * Calls `copy` for a few items at once. crane handles one image to a layout, so each call gets a layout of its own,
+   * which shares the blobs. After a failure no copy starts, and those under way end before the error is thrown.
+   */
+  async each<Item, Result>(items: readonly Item[], copy: (item: Item, layout: string) => Promise<Result>) {
+    const limit = pLimit(IMAGES_AT_ONCE);
+    const failures: unknown[] = [];
+    const results: Result[] = [];
+    await limit.map(items, async (item, index) => {
+      if (failures.length > 0) return;
+      try {
+        results[index] = await this.#withOwnLayout((layout) => copy(item, layout));
+      } catch (error) {
+        failures.push(error);
+      }
+    });
+    if (failures.length > 0) throw failures[0];
+    return results;
+  }
+
+  /** Returns what crane printed. */
+  async run(verb: 'pull' | 'push', image: Image, layout: string): Promise<string> {
+    const name = formatImage(image);
+    const access = this.#keyring.access({ url: `oci://${image.registry}/${image.path}` });
+    const args = [
+      ...(access.plainHttp || access.insecureSkipVerify ? ['--insecure'] : []),
+      ...(verb === 'pull' ? ['pull', '--format=oci', '--', name, layout] : ['push', '--', layout, name]),
+    ];
+    const login = await access.credentials?.();
+    const env = {
+      ...(access.caFile && { SSL_CERT_FILE: access.caFile }),
+      ...(login && this.#lend(login, image, layout)),
+    };
+    const { exitCode, stdout, stderr } = await during(this.session, `${verb}ing ${name}`, () =>
+      runProgram(this.session, this.#program, args, { env, timeoutMs: MAX_COPY_MS }),
+    );
+    if (exitCode !== 0) throw failure(`${verb} ${name}`, stderr);
+    return stdout;
+  }
+
+  /** The environment in which crane finds `login` for the image's registry, and for no other. */
+  #lend({ username, password }: { username: string; password: string }, { registry }: Image, dir: string) {
+    this.session.redactor.add([password, `${username}:${password}`]);
+    const server = registry === 'docker.io' ? 'https://index.docker.io/v1/' : registry;
+    writeFileSync(join(dir, 'config.json'), JSON.stringify({ credHelpers: { [server]: 'nyl' } }));
+    writeFileSync(join(dir, 'docker-credential-nyl'), HELPER, { mode: 0o700 });
+    return {
+      DOCKER_CONFIG: dir,
+      DOCKER_AUTH_CONFIG: undefined,
+      PATH: dir + delimiter + process.env.PATH,
+      NYL_REGISTRY_LOGIN: JSON.stringify({ Username: username, Secret: password }),
+    };
+  }
+
+  async #withOwnLayout<T>(work: (layout: string) => Promise<T>): Promise<T> {
+    const blobs = resolve(this.layoutDir, 'blobs');
+    mkdirSync(blobs, { recursive: true });
+    const layout = mkdtempSync(resolve(this.layoutDir, '.image-'));
+    try {
+      symlinkSync(blobs, join(layout, 'blobs'));
+      return await work(layout);
+    } finally {
+      rmSync(layout, { recursive: true, force: true });
+    }
+  }
+}
