@@ -1,0 +1,152 @@
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer, type IncomingMessage } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import type { Capabilities } from '../model/chart.js';
+import { isObject, type JsonObject, objectsAt, stringifyJson } from '../model/json.js';
+import type { Session } from '../model/session.js';
+import type { Cluster } from './cluster.js';
+import { apiVersionOf } from './discovery.js';
+import { ApiError } from './errors.js';
+import { kindsByVersion, MADE_UP, resourceList, rootDocument, versionDocument } from './gateway-discovery.js';
+import { withTemporaryKubeconfig } from './temporary-kubeconfig.js';
+
+export interface GatewayOptions {
+  /** What the chart is told about the cluster. */
+  capabilities: Capabilities;
+  /** `group/version/Kind` of what the chart prints or defines. Helm 4 refuses kinds that discovery lacks. */
+  kinds?: readonly string[];
+  /** Changes each Secret value on its way to the chart, to find out what is made from it. */
+  disguise?: (value: string) => string;
+}
+
+export interface Lookups<T> {
+  result: T;
+  /** The API paths that the chart looked up, found or not. */
+  reads: string[];
+  /** The values of the Secrets that it was given. The redactor knows them too. */
+  secrets: string[];
+}
+
+interface Answer {
+  code: number;
+  body: JsonObject;
+  contentType?: string;
+}
+
+const AGGREGATED = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
+// An API version, a collection or one object. No subresource: reading `exec` or `proxy` is no mere read.
+const READABLE = /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:(?:\/namespaces\/[^/]+)?\/([^/]+)(?:\/[^/]+)?)?$/;
+
+function refusal(code: number, reason: string, message: string): Answer {
+  return { code, body: { apiVersion: 'v1', kind: 'Status', status: 'Failure', code, reason, message } };
+}
+
+const NOT_FOUND = refusal(404, 'NotFound', 'the server could not find the requested resource');
+
+/** Answers the requests of one run of Helm. */
+class Gateway {
+  readonly reads = new Set<string>();
+  readonly secrets = new Set<string>();
+  /** A fault of the connection to the cluster. It explains more than Helm's account of it. */
+  fault: unknown;
+  // Helm sends no credentials over plain HTTP, so the token is part of the address.
+  readonly prefix = `/${randomUUID()}`;
+  readonly #discovered = new Set<string>();
+
+  constructor(
+    private readonly session: Session,
+    private readonly cluster: Cluster,
+    private readonly options: GatewayOptions,
+  ) {}
+
+  async answer({ method, url = '' }: IncomingMessage): Promise<Answer> {
+    try {
+      const { pathname } = new URL(url, 'http://gateway');
+      if (!pathname.startsWith(`${this.prefix}/`)) return refusal(401, 'Unauthorized', 'Unauthorized');
+      if (method !== 'GET') return refusal(405, 'MethodNotAllowed', 'a chart may only read from the cluster');
+      return await this.#get(pathname.slice(this.prefix.length));
+    } catch (error) {
+      if (error instanceof ApiError) return refusal(error.status, error.reason, error.detail);
+      this.fault ??= error;
+      return refusal(502, 'InternalError', 'the cluster could not be asked');
+    }
+  }
+
+  async #get(path: string): Promise<Answer> {
+    if (path === '/version') return { code: 200, body: versionDocument(this.options.capabilities.kubeVersion) };
+    if (path === '/api' || path === '/apis') return this.#root(path);
+    const [, core, group, resource] = READABLE.exec(path) ?? [];
+    const apiVersion = core ?? group;
+    if (!apiVersion || resource?.startsWith(MADE_UP)) return NOT_FOUND;
+    if (!resource) return this.#resources(apiVersion);
+    this.reads.add(path);
+    const body = await this.cluster.client.request({ action: `look up ${path}`, path });
+    if (core && resource === 'secrets') for (const secret of [body, ...objectsAt(body, 'items')]) this.#pass(secret);
+    return { code: 200, body };
+  }
+
+  get #expected(): string[] {
+    return [...this.options.capabilities.apiVersions, ...(this.options.kinds ?? [])];
+  }
+
+  /** Helm discovers first for the chart's capabilities, and again to map what the chart printed. */
+  async #root(path: string): Promise<Answer> {
+    const isFirst = !this.#discovered.has(path);
+    this.#discovered.add(path);
+    const { capabilities } = await this.cluster.discovery();
+    const apis = isFirst ? this.options.capabilities.apiVersions : [...this.#expected, ...capabilities.apiVersions];
+    return { code: 200, body: rootDocument(apis, path === '/api'), contentType: AGGREGATED };
+  }
+
+  async #resources(apiVersion: string): Promise<Answer> {
+    const discovery = await this.cluster.discovery();
+    const served = discovery.kinds.filter((kind) => apiVersionOf(kind) === apiVersion);
+    const expected = kindsByVersion(this.#expected).get(apiVersion);
+    if (served.length === 0 && discovery.capabilities.apiVersions.includes(apiVersion)) {
+      return refusal(503, 'ServiceUnavailable', `the API ${apiVersion} is unavailable`);
+    }
+    return served.length > 0 || expected
+      ? { code: 200, body: resourceList(apiVersion, served, expected ?? []) }
+      : NOT_FOUND;
+  }
+
+  #pass({ data }: JsonObject): void {
+    if (!isObject(data)) return;
+    for (const [key, encoded] of Object.entries(data)) {
+      const value = Buffer.from(String(encoded), 'base64').toString();
+      // Bytes that are no text can be recognised only in their encoded form.
+      this.session.redactor.add(value.includes('\ufffd') ? [value, String(encoded)] : value);
+      this.secrets.add(value);
+      if (this.options.disguise) data[key] = Buffer.from(this.options.disguise(value)).toString('base64');
+    }
+  }
+}
+
+/**
+ * Runs `render`, one run of Helm, with a kubeconfig for its `lookup`. That kubeconfig leads to a read-only proxy on
+ * loopback, so the cluster's credentials stay in this process, and its tunnel and retries apply.
+ */
+export async function withLookupGateway<T>(
+  session: Session,
+  cluster: Cluster,
+  options: GatewayOptions,
+  render: (kubeconfig: string) => Promise<T>,
+): Promise<Lookups<T>> {
+  const gateway = new Gateway(session, cluster, options);
+  const server = createServer(async (request, response) => {
+    const { code, body, contentType = 'application/json' } = await gateway.answer(request);
+    response.writeHead(code, { 'content-type': contentType }).end(stringifyJson(body));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const address = `http://127.0.0.1:${(server.address() as AddressInfo).port}${gateway.prefix}`;
+  try {
+    const entries = { context: { cluster: 'gateway' }, cluster: { server: address } };
+    const result = await withTemporaryKubeconfig('gateway', entries, render);
+    return { result, reads: [...gateway.reads], secrets: [...gateway.secrets] };
+  } catch (error) {
+    throw gateway.fault ?? error;
+  } finally {
+    server.close().closeAllConnections();
+  }
+}
