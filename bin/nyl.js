@@ -1,2 +1,34 @@
 #!/usr/bin/env node
-import '../dist/cli.js';
+// Loads the chunks of the bundled command with the bytecode that the build made for them, which halves nyl's start-up.
+// Node 20 has no compile cache of its own. Under another Node than the build's, V8 compiles the source as usual.
+const { existsSync, readFileSync } = process.getBuiltinModule('node:fs');
+const { join } = process.getBuiltinModule('node:path');
+const { Script } = process.getBuiltinModule('node:vm');
+
+const dir = join(import.meta.dirname, '../dist/cli');
+const bytecodeDir = join(dir, `${process.version}-${process.platform}-${process.arch}`);
+const chunks = new Map();
+
+function load(id) {
+  if (!id.startsWith('./')) return process.getBuiltinModule(id) ?? missing(id);
+  if (!chunks.has(id)) {
+    const module = { exports: {} };
+    const filename = join(dir, id);
+    const bytecode = join(bytecodeDir, `${id}.bin`);
+    const cachedData = existsSync(bytecode) ? readFileSync(bytecode) : undefined;
+    chunks.set(id, module);
+    new Script(readFileSync(filename, 'utf8'), { filename, cachedData }).runInThisContext()(module.exports, load, module, filename, dir);
+  }
+  return chunks.get(id).exports;
+}
+
+// Libraries probe for optional modules, and expect what `require` throws.
+function missing(id) {
+  throw Object.assign(new Error(`Cannot find module '${id}'`), { code: 'MODULE_NOT_FOUND' });
+}
+
+if (existsSync(dir)) load('./main.js');
+else {
+  console.error('error: nyl is not built\nhint: run `npm ci && npm run build`');
+  process.exitCode = 1;
+}

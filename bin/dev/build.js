@@ -1,26 +1,47 @@
-import { rmSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { build } from 'esbuild';
+import { setFlagsFromString } from 'node:v8';
+import { Script } from 'node:vm';
+import { build } from 'rolldown';
 import { generateFromSchemas } from './generate.js';
 import { root } from './paths.js';
 
+const dist = join(root, 'dist');
+const shared = { cwd: root, platform: 'node', transform: { target: 'node20.19' } };
+
+/** The library is an ordinary ES module that imports its dependencies. */
+function buildLibrary() {
+  const output = { dir: join(dist, 'library'), format: 'esm' };
+  return build({ ...shared, input: 'src/index.ts', external: (id, importer) => importer !== undefined && /^[@\w]/.test(id), output });
+}
+
+/** Bytecode for every function in `source`. V8 would otherwise compile each on its first call, in every run. */
+function bytecodeOf(source) {
+  setFlagsFromString('--no-lazy');
+  const script = new Script(source);
+  // The bytecode records the flags, and is only accepted under the same ones.
+  setFlagsFromString('--lazy');
+  return script.createCachedData();
+}
+
+/** The command is bundled with its dependencies, in one chunk for each `import()`. bin/nyl.js loads the chunks. */
+async function buildCommand() {
+  const { output } = await build({
+    ...shared,
+    input: 'src/cli/main.ts',
+    external: ['chokidar'],
+    write: false,
+    output: { format: 'cjs', minify: !process.argv.includes('--readable'), dynamicImportInCjs: false },
+  });
+  const bytecodeDir = join(dist, 'cli', `${process.version}-${process.platform}-${process.arch}`);
+  mkdirSync(bytecodeDir, { recursive: true });
+  for (const { fileName, code } of output) {
+    const source = `(function (exports, require, module, __filename, __dirname) {${code}\n})`;
+    writeFileSync(join(dist, 'cli', fileName), source);
+    writeFileSync(join(bytecodeDir, `${fileName}.bin`), bytecodeOf(source));
+  }
+}
+
 await generateFromSchemas();
-rmSync(join(root, 'dist'), { recursive: true, force: true });
-await build({
-  absWorkingDir: root,
-  entryPoints: { cli: 'src/cli/main.ts', index: 'src/index.ts' },
-  outdir: 'dist',
-  bundle: true,
-  // Each `import()` becomes a chunk, so a command loads only the libraries that it uses.
-  splitting: true,
-  format: 'esm',
-  platform: 'node',
-  target: 'node20.19',
-  minify: true,
-  external: ['chokidar'],
-  // Bundled CommonJS libraries still require Node's own modules.
-  banner: {
-    js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
-  },
-  logLevel: 'warning',
-});
+rmSync(dist, { recursive: true, force: true });
+await Promise.all([buildLibrary(), buildCommand()]);

@@ -14,4 +14,4 @@ async function fail(error: unknown): Promise<never> {
 }
 
 process.on('uncaughtException', (error) => fail(new Error(error.name)));
-await createProgram().parseAsync().catch(fail);
+createProgram().parseAsync().catch(fail);
