@@ -17,7 +17,13 @@ function load(id) {
     const bytecode = join(bytecodeDir, `${id}.bin`);
     const cachedData = existsSync(bytecode) ? readFileSync(bytecode) : undefined;
     chunks.set(id, module);
-    new Script(readFileSync(filename, 'utf8'), { filename, cachedData }).runInThisContext()(module.exports, load, module, filename, dir);
+    new Script(readFileSync(filename, 'utf8'), { filename, cachedData }).runInThisContext()(
+      module.exports,
+      load,
+      module,
+      filename,
+      dir,
+    );
   }
   return chunks.get(id).exports;
 }

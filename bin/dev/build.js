@@ -12,7 +12,12 @@ const shared = { cwd: root, platform: 'node', transform: { target: 'node20.19' }
 /** The library is an ordinary ES module that imports its dependencies. */
 function buildLibrary() {
   const output = { dir: join(dist, 'library'), format: 'esm' };
-  return build({ ...shared, input: 'src/index.ts', external: (id, importer) => importer !== undefined && /^[@\w]/.test(id), output });
+  return build({
+    ...shared,
+    input: 'src/index.ts',
+    external: (id, importer) => importer !== undefined && /^[@\w]/.test(id),
+    output,
+  });
 }
 
 /** Bytecode for every function in `source`. V8 would otherwise compile each on its first call, in every run. */

@@ -21,6 +21,8 @@ export interface Facts {
   isNamespaced?(kind: { group: string; kind: string }): boolean | undefined;
   /** For namespaced objects that have no namespace in the end. With it, cluster-scoped objects lose theirs. */
   defaultNamespace?: string;
+  /** Leaves `images.rewrite` unapplied. */
+  originalImages?: boolean;
   /** Replaces `helm.render`. */
   renderChart?(request: ChartRequest, origin: Origin, application: string): Promise<Resource[]>;
 }
@@ -85,7 +87,7 @@ export async function renderApplications(names: readonly string[], job: RenderJo
     isNamespaced: (resource) =>
       defined.get(groupKind(resource)) ?? facts.isNamespaced?.(resource) ?? builtInScope(resource) !== 'Cluster',
     defaultNamespace: facts.defaultNamespace,
-    images: deployment.images,
+    images: facts.originalImages ? {} : deployment.images,
   };
   const rendered = await Promise.all(
     expanded.map(({ application, expansion }) => finalize(application, expansion, finish)),
