@@ -21,9 +21,9 @@ function buildLibrary() {
 }
 
 /** Bytecode for every function in `source`. V8 would otherwise compile each on its first call, in every run. */
-function bytecodeOf(source) {
+function bytecodeOf(source, filename) {
   setFlagsFromString('--no-lazy');
-  const script = new Script(source);
+  const script = new Script(source, { filename });
   // The bytecode records the flags, and is only accepted under the same ones.
   setFlagsFromString('--lazy');
   return script.createCachedData();
@@ -43,7 +43,7 @@ async function buildCommand() {
   for (const { fileName, code } of output) {
     const source = `(function (exports, require, module, __filename, __dirname) {${code}\n})`;
     writeFileSync(join(dist, 'cli', fileName), source);
-    writeFileSync(join(bytecodeDir, `${fileName}.bin`), bytecodeOf(source));
+    writeFileSync(join(bytecodeDir, `${fileName}.bin`), bytecodeOf(source, `dist/cli/${fileName}`));
   }
 }
 

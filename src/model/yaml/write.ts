@@ -3,7 +3,7 @@ import type { Json } from '../json.js';
 import { SpelledNumber, type Value } from '../value.js';
 import { resolvePlain } from './scalars.js';
 
-const WORD = /^[A-Za-z_/](?:[\w./=@+-]|:(?=[\w/]))*$/;
+const WORDS = /^[\w/](?:[\w./=@+-]|[: ](?=[\w/]))*$/;
 // Numbers, dates and times in any YAML version, merge keys and document markers.
 const AMBIGUOUS = /^(?:[-+.]?\d[\w.:+ -]*(?<![MGKTP]i|\dm)|[-+._\d]+|[-+.\d]*[eE][-+]?\d+|=|<<|(?:---|\.\.\.).*)$/;
 // go-yaml rejects these, or reads them as line breaks, unless they are escaped.
@@ -17,51 +17,66 @@ function quoted(text: string): string {
 /** A string as it follows `- `. The lines of a block scalar are indented by two spaces. */
 function styled(text: string): string {
   if (resolvePlain(text) !== text || AMBIGUOUS.test(text)) return quoted(text);
-  if (WORD.test(text)) return text;
+  if (WORDS.test(text)) return text;
   if (text.search(UNPRINTABLE) >= 0 || /^\s*$|^\n*[\t ]|\n[\t ]+\n*$/.test(text)) return quoted(text);
   const written = stringify([text], { lineWidth: 0, blockQuote: 'literal' }).slice(2, -1);
   return written.startsWith('"') ? quoted(text) : written;
 }
 
-function scalar(value: Exclude<Value, object> | SpelledNumber, indent: string): string {
-  if (value instanceof SpelledNumber) return scalar(value.value, indent);
+/** A scalar, or an empty list or map. */
+function leaf(value: Json | Value, indent: string): string {
+  if (value instanceof SpelledNumber) return leaf(value.value, indent);
+  if (typeof value === 'object' && value !== null) return Array.isArray(value) ? '[]' : '{}';
   // YAML 1.1 wants a point in a number with an exponent.
   if (typeof value !== 'string') return String(value).replace(/^(-?\d+)e/, '$1.0e');
   const text = styled(value);
   return indent && text.startsWith('|') ? text.replace(/\n(?=[^\n])/g, `\n${indent}`) : text;
 }
 
+// The same few field names make up most of every manifest.
+const styledKeys = new Map<string, string>();
+const MAX_STYLED_KEYS = 10_000;
+
 function key(name: string, indent: string): string {
-  const text = name.includes('\n') ? quoted(name) : styled(name);
+  let text = styledKeys.get(name);
+  if (text === undefined) {
+    text = name.includes('\n') ? quoted(name) : styled(name);
+    if (styledKeys.size < MAX_STYLED_KEYS) styledKeys.set(name, text);
+  }
   return text.length > MAX_IMPLICIT_KEY ? `? ${text}\n${indent}` : text;
 }
 
-/** `value` from the cursor to the end of its last line. Its later lines start at `indent`. */
-function collection(value: object, indent: string): string {
+type Collection = Exclude<Extract<Json | Value, object>, SpelledNumber>;
+
+/** Adds the lines of `value` to `lines`. The first continues `lead`, which ends at the column of `indent`. */
+function addLines(lines: string[], value: Collection, lead: string, indent: string): void {
   const deeper = `${indent}  `;
-  let text = '';
+  let start = lead;
   if (Array.isArray(value)) {
     for (const item of value) {
-      text += `${text && indent}- ${isCollection(item) ? collection(item, deeper) : `${scalar(item, indent)}\n`}`;
+      if (isFilled(item)) addLines(lines, item, `${start}- `, deeper);
+      else lines.push(`${start}- ${leaf(item, indent)}`);
+      start = indent;
     }
-    return text || '[]\n';
+    return;
   }
-  for (const [name, item] of value instanceof Map ? value : Object.entries(value)) {
-    text += `${text && indent}${key(name, indent)}:`;
-    if (!isCollection(item)) text += ` ${scalar(item, indent)}\n`;
-    else text += (isEmpty(item) ? ' ' : `\n${deeper}`) + collection(item, deeper);
+  for (const name of value instanceof Map ? value.keys() : Object.keys(value)) {
+    const item = (value instanceof Map ? value.get(name) : value[name]) ?? null;
+    const label = `${start}${key(name, indent)}:`;
+    if (isFilled(item)) {
+      lines.push(label);
+      addLines(lines, item, deeper, deeper);
+    } else lines.push(`${label} ${leaf(item, indent)}`);
+    start = indent;
   }
-  return text || '{}\n';
 }
 
-function isCollection(value: unknown): value is object {
-  return typeof value === 'object' && value !== null && !(value instanceof SpelledNumber);
-}
-
-function isEmpty(value: object): boolean {
-  if (value instanceof Map) return value.size === 0;
-  for (const _ in value) return false;
-  return true;
+function isFilled(value: Json | Value): value is Collection {
+  if (typeof value !== 'object' || value === null || value instanceof SpelledNumber) return false;
+  if (Array.isArray(value)) return value.length > 0;
+  if (value instanceof Map) return value.size > 0;
+  for (const _ in value) return true;
+  return false;
 }
 
 /**
@@ -70,5 +85,8 @@ function isEmpty(value: object): boolean {
  * part of a big render.
  */
 export function writeYaml(value: Json | Value): string {
-  return isCollection(value) ? collection(value, '') : `${scalar(value, '')}\n`;
+  if (!isFilled(value)) return `${leaf(value, '')}\n`;
+  const lines: string[] = [];
+  addLines(lines, value, '', '');
+  return `${lines.join('\n')}\n`;
 }
