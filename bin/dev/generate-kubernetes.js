@@ -12,7 +12,11 @@ const TYPES_BY_NAME = {
 const CHECKED_FORMATS = ['int32', 'byte'];
 
 // The OpenAPI calls these required, but the server fills them in or accepts them empty.
-const OPTIONAL = /(Status|Condition|\.Event)\.|\.(apiGroup|value|served|storage|spec|metadata)$/;
+const OPTIONAL_TYPES = /(Status|Condition|\.Event)$/;
+const OPTIONAL_FIELDS = [
+  ...['apiGroup', 'audience', 'drivers', 'endpoints', 'limits', 'lun', 'metadata', 'preference', 'revision', 'rules'],
+  ...['seconds', 'served', 'spec', 'status', 'storage', 'value'],
+];
 
 /** Every OpenAPI document of a server that has all its API groups and features switched on. */
 async function fetchOpenApi() {
@@ -71,12 +75,11 @@ function compact(schema, types, name) {
     const target = shortName(reference);
     return TYPES_BY_NAME[target] ?? (types[target].properties ? { $ref: target } : compact(types[target], types));
   }
-  const required = schema.required?.filter((field) => !OPTIONAL.test(`${name}.${field}`));
+  const required = schema.required?.filter((field) => !OPTIONAL_TYPES.test(name) && !OPTIONAL_FIELDS.includes(field));
   return {
     type: schema.type,
     format: CHECKED_FORMATS.find((format) => format === schema.format),
-    // The server takes an empty string as a field that was left out.
-    enum: schema.enum && [...new Set([...schema.enum, ''])],
+    enum: schema.enum,
     required: required?.length ? required : undefined,
     items: schema.items && compact(schema.items, types),
     properties: schema.properties && mapValues(schema.properties, (field) => compact(field, types)),
@@ -129,7 +132,7 @@ const definitions = documents.flatMap(({ components }) => Object.entries(compone
 const types = Object.fromEntries(definitions.map(([name, type]) => [shortName(name), type]));
 const scopes = scopesOf(documents);
 const kinds = kindsOf(types, scopes);
-const head = `"version":"${version.major}.${version.minor}",\n"kinds":${table(kinds)}`;
+const head = `"minor":${Number.parseInt(version.minor, 10)},\n"kinds":${table(kinds)}`;
 
 write('scopes.json', table(scopes));
 write('merge-rules.json', `{${head},\n"types":${table(mergeRulesOf(types, kinds))}}`);

@@ -1,1 +1,71 @@
-export {};
+import type { Checker } from '../check/checker.js';
+import { type CheckReport, type EnvironmentReport, toReport } from '../check/report.js';
+import { configuredCapabilities } from '../compile/capabilities.js';
+import type { Compilation } from '../compile/compilation.js';
+import { environmentsOf } from '../config/deployment-file.js';
+import type { RenderedApplication } from '../model/application.js';
+import type { Capabilities } from '../model/chart.js';
+import { NylError } from '../model/errors.js';
+import { builtInApis } from '../model/kinds.js';
+import { type Options, type Project, withProject } from './open.js';
+
+export { type CheckReport, type EnvironmentReport, formatCheckSummary } from '../check/report.js';
+
+const objectsOf = (applications: readonly RenderedApplication[]) =>
+  applications.flatMap(({ resources, hooks }) => [...resources, ...hooks]);
+
+/** What the named applications depend on comes along, for its CRDs. */
+function withDependencies({ applications }: Compilation, names: readonly string[]): string[] {
+  const all = new Set(names);
+  for (const { name, dependsOn } of applications.toReversed()) {
+    if (all.has(name)) for (const dependency of dependsOn) all.add(dependency);
+  }
+  return [...all];
+}
+
+/** What `apply` would find. Helm's own list lacks some built-in APIs, so charts would fall back to removed ones. */
+function clusterCapabilities({ deployment }: Compilation): Capabilities {
+  const { kubeVersion, apiVersions } = configuredCapabilities(deployment.cluster);
+  return { kubeVersion, apiVersions: [...new Set([...builtInApis(kubeVersion), ...apiVersions])].sort() };
+}
+
+async function checkEnvironment(
+  project: Project,
+  checker: Checker,
+  { env, apps }: Options,
+): Promise<EnvironmentReport> {
+  const safe = (errors: readonly NylError[]) =>
+    errors.map((error) => project.session.redactor.scrub(new NylError(error.message, { ...error, others: [] })));
+  try {
+    const compilation = await project.compile({ env, stubSecrets: true });
+    const selected = new Set(compilation.select(apps));
+    const capabilities = clusterCapabilities(compilation);
+    const rendered = await compilation.render(withDependencies(compilation, [...selected]), { capabilities });
+    const findings = checker.check(
+      objectsOf(rendered.filter(({ name }) => selected.has(name))),
+      objectsOf(rendered),
+      capabilities,
+    );
+    return { ...findings, name: env, rendered: true, problems: safe(findings.problems) };
+  } catch (error) {
+    if (!(error instanceof NylError)) throw error;
+    const problems = safe([error, ...error.others]);
+    return { name: env, rendered: false, problems, validated: 0, withoutSchema: new Map() };
+  }
+}
+
+/**
+ * Renders every environment, or only `options.env`, with stubbed secrets, and validates the objects against
+ * Kubernetes' schemas and the CRDs among them. What is wrong comes back in `problems`; it is not thrown.
+ */
+export function check(options: Options = {}): Promise<CheckReport> {
+  return withProject(options, async (project) => {
+    const checker = new (await import('../check/checker.js')).Checker();
+    const defined = options.env === undefined ? environmentsOf(project.target) : [];
+    const reports: EnvironmentReport[] = [];
+    for (const env of defined.length > 0 ? defined : [options.env]) {
+      reports.push(await checkEnvironment(project, checker, { ...options, env }));
+    }
+    return toReport(reports);
+  });
+}

@@ -1,6 +1,6 @@
 import { REMOVED_APIS, RETIRED_SCOPES, type RemovedApi, SERVED_SINCE } from './kubernetes/history.js';
 import current from './kubernetes/scopes.json' with { type: 'json' };
-import { once } from './memo.js';
+import { memo, once } from './memo.js';
 import { groupOf } from './resource.js';
 
 export type Scope = 'Namespaced' | 'Cluster';
@@ -9,8 +9,8 @@ export type Scope = 'Namespaced' | 'Cluster';
 const LAST_DEFAULT_BETA_REMOVAL = 32;
 
 const scopes = once(() => {
-  const served = Object.entries(current).map(([apiVersion, kinds]) => [groupOf(apiVersion), kinds] as const);
-  const entries = [...served, ...Object.entries(RETIRED_SCOPES)].flatMap(([group, kinds]) =>
+  const present = Object.entries(current).map(([apiVersion, kinds]) => [groupOf(apiVersion), kinds] as const);
+  const entries = [...present, ...Object.entries(RETIRED_SCOPES)].flatMap(([group, kinds]) =>
     Object.entries(kinds).map(([kind, scope]) => [`${group}/${kind}`, scope as Scope] as const),
   );
   return new Map(entries);
@@ -42,14 +42,25 @@ const defaultApis = once(() => [
   ...REMOVED_APIS.filter(({ apiVersion, removed }) => /beta/.test(apiVersion) && removed <= LAST_DEFAULT_BETA_REMOVAL),
 ]);
 
-/** Whether a cluster of that version, with default settings, serves `group/version` or `group/version/Kind`. */
-export function servesBuiltIn(api: string, kubeVersion: string): boolean {
+const served = new Map<number, ReadonlySet<string>>();
+
+/** Each `group/version` and `group/version/Kind` that a cluster of that version serves with default settings. */
+export function builtInApis(kubeVersion: string): ReadonlySet<string> {
   const minor = minorVersion(kubeVersion);
-  return defaultApis().some(
-    ({ apiVersion, kinds, removed }) =>
-      minor < removed &&
-      kinds.some(
-        (kind) => (api === apiVersion || api === `${apiVersion}/${kind}`) && minor >= servedSince(apiVersion, kind),
+  const namesOf = ({ apiVersion, kinds }: { apiVersion: string; kinds: string[] }) =>
+    kinds.flatMap((kind) => (minor >= servedSince(apiVersion, kind) ? [apiVersion, `${apiVersion}/${kind}`] : []));
+  return memo(
+    served,
+    minor,
+    () =>
+      new Set(
+        defaultApis()
+          .filter(({ removed }) => minor < removed)
+          .flatMap(namesOf),
       ),
   );
+}
+
+export function servesBuiltIn(api: string, kubeVersion: string): boolean {
+  return builtInApis(kubeVersion).has(api);
 }

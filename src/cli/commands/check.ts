@@ -1,3 +1,19 @@
 import type { Command } from 'commander';
+import { formatError } from '../../model/errors.js';
+import { type CommonFlags, examples, toOptions, withCommonFlags } from '../flags.js';
+import { print, printError } from '../terminal.js';
 
-export function addCheck(_program: Command): void {}
+export function addCheck(program: Command): void {
+  const command = program
+    .command('check')
+    .description('Validate every environment, with no keys and no cluster')
+    .addHelpText('after', examples('nyl check', 'nyl check --env prod', 'nyl check ./packages/web --set image=nginx'));
+
+  withCommonFlags(command).action(async (path: string | undefined, flags: CommonFlags) => {
+    const { check, formatCheckSummary } = await import('../../api/check.js');
+    const report = await check(toOptions(path, flags));
+    for (const problem of report.problems) await printError(`${formatError(problem)}\n`);
+    await print(formatCheckSummary(report));
+    if (report.problems.length > 0) process.exitCode = 1;
+  });
+}

@@ -1,0 +1,52 @@
+import { formatError, NylError } from '../model/errors.js';
+import { memo } from '../model/memo.js';
+import type { Findings } from './checker.js';
+
+export interface EnvironmentReport extends Findings {
+  /** Undefined for a package, and for a deployment without environments. */
+  name: string | undefined;
+  /** False if the environment failed to render, so that nothing was validated. */
+  rendered: boolean;
+}
+
+export interface CheckReport {
+  environments: EnvironmentReport[];
+  /** Those of all environments, each once. */
+  problems: NylError[];
+}
+
+export function toReport(environments: EnvironmentReport[]): CheckReport {
+  const distinct = new Map<string, { problem: NylError; names: Set<string> }>();
+  for (const { name, problems } of environments) {
+    for (const problem of problems) {
+      const { names } = memo(distinct, formatError(problem), () => ({ problem, names: new Set<string>() }));
+      if (name !== undefined) names.add(`"${name}"`);
+    }
+  }
+  const problems = [...distinct.values()].map(({ problem, names }) => {
+    if (names.size === 0) return problem;
+    const label = `environment${names.size > 1 ? 's' : ''} ${[...names].join(', ')}`;
+    return new NylError(problem.message, { ...problem, chain: [{ label }, ...(problem.chain ?? [])] });
+  });
+  return { environments, problems };
+}
+
+const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
+function summaryOf({ name, rendered, validated, withoutSchema, problems }: EnvironmentReport): string {
+  const prefix = name === undefined ? '' : `${name}: `;
+  if (!rendered) return `${prefix}failed to render\n`;
+  const unchecked = [...withoutSchema.values()].reduce((sum, count) => sum + count, 0);
+  const parts = [
+    `${counted(validated, 'object')} checked`,
+    problems.length > 0 ? counted(problems.length, 'problem') : 'no problems',
+    ...(unchecked > 0 ? [`${counted(unchecked, 'object')} with no schema:`] : []),
+  ];
+  const kinds = [...withoutSchema].sort().map(([api, count]) => `  ${api} (${count})\n`);
+  return `${prefix}${parts.join(', ')}\n${kinds.join('')}`;
+}
+
+/** A line for each environment, and one for each kind that it could not check. */
+export function formatCheckSummary({ environments }: CheckReport): string {
+  return environments.map(summaryOf).join('');
+}
