@@ -1,1 +1,33 @@
-export {};
+import type { LockChange, LockResult } from '../bundle/locking.js';
+import type { ChartVersions } from '../bundle/outdated.js';
+import { type Options, withProject } from './open.js';
+
+export type { ChartVersions, LockChange, LockResult };
+
+export interface LockOptions extends Options {
+  /** Resolve ranges and branches anew: all of them, or those that `env` and `apps` use. */
+  update?: boolean;
+  /** Write nothing, and fail unless the lock is complete and holds nothing unused. */
+  check?: boolean;
+}
+
+export interface OutdatedOptions extends Options {
+  /** Let a pre-release count as the newest version. */
+  pre?: boolean;
+}
+
+/** Pins every remote chart and Git source of all environments in `nyl-lock.yaml`. */
+export function lock(options: LockOptions = {}): Promise<LockResult> {
+  return withProject(options, async (project) => {
+    const { checkLock, writeLock } = await import('../bundle/locking.js');
+    return options.check ? checkLock(project) : writeLock(project, options.update ?? false);
+  });
+}
+
+/** The locked, wanted and newest version of each remote chart. */
+export function outdated(options: OutdatedOptions = {}): Promise<ChartVersions[]> {
+  return withProject(options, async (project) => {
+    const { findOutdated } = await import('../bundle/outdated.js');
+    return findOutdated(project, options.pre ?? false);
+  });
+}

@@ -1,42 +1,23 @@
-import { Compilation, type CompileOptions } from '../compile/compilation.js';
-import { type DeploymentOptions, loadDeployment } from '../config/deployment.js';
-import { findTarget, type Target } from '../config/target.js';
-import type { Session } from '../model/session.js';
+import { Project, type ProjectOptions } from '../bundle/project.js';
+import type { Compilation } from '../compile/compilation.js';
 import { createSession, type SessionOptions } from '../system/session.js';
 
-/** The options of every function that renders. */
-export interface Options extends DeploymentOptions, CompileOptions, SessionOptions {
-  /** A deployment, a package or a bundle. By default, the nearest deployment at or above the working directory. */
-  path?: string;
-  /** Names or globs of the applications to work on. All of them by default. */
-  apps?: readonly string[];
-}
+export type { Project };
 
-/** What `options.path` names, ready to be compiled for any of its environments. */
-export interface Project {
-  session: Session;
-  target: Target;
-  /** `overrides` replace the options that the project was opened with. */
-  compile(overrides?: Options): Promise<Compilation>;
-}
+/** The options of every function that renders. */
+export interface Options extends ProjectOptions, SessionOptions {}
 
 /** Runs `work` on the project. Whatever it throws comes out as a `NylError` that holds no secret. */
 export async function withProject<T>(options: Options, work: (project: Project) => Promise<T>): Promise<T> {
   const session = createSession(options);
-  const compilations: Compilation[] = [];
+  let project: Project | undefined;
   try {
-    const target = findTarget(options.path);
-    const compile = async (overrides?: Options) => {
-      const merged = { ...options, ...overrides };
-      const compilation = await Compilation.open(session, loadDeployment(target, merged), merged);
-      compilations.push(compilation);
-      return compilation;
-    };
-    return await work({ session, target, compile });
+    project = await Project.open(session, options);
+    return await work(project);
   } catch (error) {
     throw session.redactor.scrub(error);
   } finally {
-    for (const { helm } of compilations) helm.close();
+    project?.close();
   }
 }
 

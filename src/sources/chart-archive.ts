@@ -2,10 +2,8 @@ import { gunzipSync } from 'node:zlib';
 import { NylError } from '../model/errors.js';
 import { SpelledNumber, type Value } from '../model/value.js';
 import { readYaml } from '../model/yaml/read.js';
+import { chartTooLarge, MAX_CHART_BYTES } from '../system/chart-files.js';
 import { type DownloadCache, sha256 } from './cache.js';
-
-/** Helm's own limit, packed or unpacked. */
-export const MAX_ARCHIVE_BYTES = 100 * 2 ** 20;
 
 export type ChartName = { name: string; version: string };
 
@@ -38,14 +36,12 @@ async function readChartYaml(bytes: Buffer, subject: string): Promise<string> {
       filter: (path) => /^[^/]+\/Chart\.yaml$/.test(path),
       onReadEntry: (entry) => entry.on('data', (chunk) => chunks.push(chunk)),
     });
-    const tar = gunzipSync(bytes, { maxOutputLength: MAX_ARCHIVE_BYTES });
+    const tar = gunzipSync(bytes, { maxOutputLength: MAX_CHART_BYTES });
     await new Promise((resolve, reject) => parser.on('error', reject).on('end', resolve).end(tar));
   } catch (error) {
     if (!(error instanceof RangeError))
       throw new NylError(`${subject} is not a chart archive, or is damaged`, { hint });
-    throw new NylError(`${subject} unpacks to more than ${MAX_ARCHIVE_BYTES / 2 ** 20} MiB`, {
-      hint: 'Helm refuses such a chart; list its large files in .helmignore',
-    });
+    throw chartTooLarge(subject);
   }
   if (chunks.length === 0) throw new NylError(`${subject} holds no Chart.yaml`, { hint });
   return new TextDecoder().decode(Buffer.concat(chunks));

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { labelFolder } from '../model/errors.js';
 import { memo, once } from '../model/memo.js';
 import { during, type Session } from '../model/session.js';
 import { pathKind } from '../system/files.js';
@@ -26,6 +27,7 @@ export class Checkouts {
     return memo(this.#roots, describeGit(source), async () => {
       const commit = await this.#resolve(source);
       this.pins.use({ repository: source.url, ref: source.ref, commit });
+      labelFolder(this.#path(commit), `${source.url}//`);
       return this.#path(commit);
     });
   }

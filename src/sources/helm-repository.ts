@@ -1,8 +1,8 @@
 import { NylError } from '../model/errors.js';
 import { memo } from '../model/memo.js';
 import { suggestion } from '../model/suggest.js';
+import { MAX_CHART_BYTES } from '../system/chart-files.js';
 import type { Keyring } from './access.js';
-import { MAX_ARCHIVE_BYTES } from './chart-archive.js';
 import { type Http, type HttpRequest, showUrl, statusError } from './http.js';
 import type { OciRegistries } from './oci.js';
 import type { Remote } from './references.js';
@@ -44,7 +44,7 @@ export class HelmRepositories implements ChartServer {
     if (registry && name) {
       return { ...(await this.registries.offer({ url: registry }, name, tag.replaceAll('_', '+'))), version };
     }
-    const request = { url: resolveUrl(repository, url), maxBytes: MAX_ARCHIVE_BYTES };
+    const request = { url: resolveUrl(repository, url), maxBytes: MAX_CHART_BYTES };
     const hint = 'the index lists an archive that the server does not give; pick another version';
     return { version, digest, download: () => this.#get(repository, request, hint) };
   }

@@ -4,12 +4,12 @@ import type { Chart } from '../model/chart.js';
 import { displayPath, type Location, NylError, placed } from '../model/errors.js';
 import { memo } from '../model/memo.js';
 import { readYaml, type YamlDocument } from '../model/yaml/read.js';
+import { chartTooLarge, MAX_CHART_BYTES } from '../system/chart-files.js';
 import { escapes, pathKind, readText } from '../system/files.js';
 import { type DownloadCache, sha256 } from './cache.js';
-import { chartName, inspectArchive, MAX_ARCHIVE_BYTES, textField } from './chart-archive.js';
-import { listChartFiles } from './chart-files.js';
+import { chartName, inspectArchive, textField } from './chart-archive.js';
 import { publishFolder, withStaging } from './folders.js';
-import { leavesRepository, locate, namesIn, type Place } from './places.js';
+import { chartFilesIn, leavesRepository, locate, namesIn, type Place } from './places.js';
 import { parseChartRepository, passwordsIn } from './references.js';
 import type { RemoteCharts } from './remote-charts.js';
 
@@ -81,8 +81,8 @@ export class LocalCharts {
       });
     }
     const name = chartName(metadata.value, join(dir, 'Chart.yaml'));
-    // Helm follows links, so those of a chart from Git are checked even if it is complete.
-    const files = checkout ? listChartFiles(dir, checkout) : undefined;
+    // Listing checks the links of a chart from Git, so it is done even if nothing is missing.
+    const files = checkout ? chartFilesIn(place) : undefined;
     const missing = await this.#notVendored(
       place,
       dependenciesIn(readChartFile(place, 'requirements.yaml') ?? metadata),
@@ -94,15 +94,11 @@ export class LocalCharts {
         throw placed(error, dependency);
       }),
     );
-    return { path: await this.#assemble(dir, files ?? listChartFiles(dir), await Promise.all(fetched)), ...name };
+    return { path: await this.#assemble(dir, files ?? chartFilesIn(place), await Promise.all(fetched)), ...name };
   }
 
   async #archive(path: string): Promise<Chart> {
-    if (statSync(path).size > MAX_ARCHIVE_BYTES) {
-      throw new NylError(`${displayPath(path)} is larger than ${MAX_ARCHIVE_BYTES / 2 ** 20} MiB`, {
-        hint: 'check that it is a chart',
-      });
-    }
+    if (statSync(path).size > MAX_CHART_BYTES) throw chartTooLarge(path);
     return { path, ...(await inspectArchive(this.cache, readFileSync(path), displayPath(path))) };
   }
 
@@ -147,7 +143,9 @@ export class LocalCharts {
     for (const { path, name, version } of dependencies) {
       const target = join('charts', `${name}-${version}`.replace(/^[._]|[^\w.+-]/g, '-'));
       if (pathKind(path) === 'file') contents.set(`${target}.tgz`, readFileSync(path));
-      else for (const file of listChartFiles(path)) contents.set(join(target, file), readFileSync(join(path, file)));
+      else
+        for (const file of chartFilesIn({ dir: path }))
+          contents.set(join(target, file), readFileSync(join(path, file)));
     }
     const digests = [...contents].map(([file, bytes]) => [file, sha256(bytes)]);
     const path = join(this.cache.folder('assembled'), sha256(JSON.stringify(digests)));

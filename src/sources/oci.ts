@@ -1,8 +1,9 @@
 import { NylError } from '../model/errors.js';
 import { type Json, objectsAt, stringAt, valueAt } from '../model/json.js';
 import { memo } from '../model/memo.js';
+import { MAX_CHART_BYTES } from '../system/chart-files.js';
 import { type Access, IDENTITY_TOKEN, type Keyring } from './access.js';
-import { isExactVersion, MAX_ARCHIVE_BYTES } from './chart-archive.js';
+import { isExactVersion } from './chart-archive.js';
 import { type Http, type HttpResponse, showUrl, statusError } from './http.js';
 import type { Remote } from './references.js';
 import type { ChartServer, Offer } from './remote-charts.js';
@@ -63,7 +64,7 @@ class OciChart {
     const digest = /^sha256:([\da-f]{64})$/.exec(stringAt(layer, 'digest') ?? '')?.[1];
     if (!digest) throw new NylError(`${this.access.url}:${version} is not a Helm chart`, { hint: NAME_HINT });
     const download = async () => {
-      const response = await this.#get(`blobs/sha256:${digest}`, MAX_ARCHIVE_BYTES);
+      const response = await this.#get(`blobs/sha256:${digest}`, MAX_CHART_BYTES);
       if (response.status !== 200) throw statusError(response, 'push the chart again');
       return response.body;
     };

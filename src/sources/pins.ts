@@ -65,6 +65,11 @@ export class Pins {
     else for (const pins of [this.#git, this.#usedGit]) pins.set(gitKey(pin), pin);
   }
 
+  /** Counts every pin as used. */
+  keepAll(): void {
+    for (const pin of [...this.#charts.values(), ...this.#git.values()]) this.use(pin);
+  }
+
   /** Sorted, so that it does not depend on the order of downloads. */
   get used(): PinList {
     return { charts: sorted(this.#usedCharts), git: sorted(this.#usedGit) };

@@ -1,7 +1,8 @@
 import { readdirSync, realpathSync } from 'node:fs';
-import { basename, dirname, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { displayPath, NylError } from '../model/errors.js';
 import { nearest } from '../model/suggest.js';
+import { listChartFiles } from '../system/chart-files.js';
 import { escapes, pathKind } from '../system/files.js';
 
 export interface Place {
@@ -30,4 +31,15 @@ export function locate(what: string, path: string, from: Place): string {
   throw new NylError(`there is no ${what} ${path}: ${displayPath(target)} does not exist`, {
     hint: close ? `did you mean "${close}"?` : `paths start from ${displayPath(from.dir)}`,
   });
+}
+
+/** The sorted paths of a chart's files. Helm follows links, so none may leave the checkout. */
+export function chartFilesIn({ dir, checkout }: Place): string[] {
+  const files = listChartFiles(dir, (path, entry) => {
+    if (checkout && entry.isSymbolicLink() && escapes(checkout, join(dir, path))) {
+      throw leavesRepository(`the link ${displayPath(join(dir, path))}`);
+    }
+    return entry.name !== '.git';
+  });
+  return files.map(({ path }) => path);
 }

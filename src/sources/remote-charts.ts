@@ -67,6 +67,9 @@ export class RemoteCharts {
   }
 
   async versions(url: string, chart: string): Promise<string[]> {
+    if (this.session.offline) {
+      throw new NylError(`the versions of ${chart} cannot be listed offline`, { hint: 'leave out --offline' });
+    }
     const source = this.#expand(this.#remotes.get(url) ?? { url });
     return (await this.#server(source)).versions(source, chart);
   }

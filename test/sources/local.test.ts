@@ -3,7 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import { execaSync } from 'execa';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { stringify } from 'yaml';
-import { listChartFiles } from '../../src/sources/chart-files.js';
+import { chartFilesIn } from '../../src/sources/places.js';
 import { chartFiles, packChart, startHelmRepository, under } from '../support/charts.js';
 import { readTree, writeTree } from '../support/files.js';
 import { during, helmRenders, newRun, refusal } from './support.js';
@@ -124,6 +124,6 @@ describe('charts', () => {
     const out = writeTree();
     execaSync('helm', ['package', dir, '--destination', out]);
     const packed = execaSync('tar', ['-tf', join(out, 'app-1.0.0.tgz')], { lines: true }).stdout;
-    expect(listChartFiles(dir)).toEqual(packed.map((path) => path.slice('app/'.length)).sort());
+    expect(chartFilesIn({ dir })).toEqual(packed.map((path) => path.slice('app/'.length)).sort());
   });
 });

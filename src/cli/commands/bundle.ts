@@ -1,3 +1,27 @@
 import type { Command } from 'commander';
+import { type CommonFlags, collect, examples, toOptions, withCommonFlags } from '../flags.js';
+import { print } from '../terminal.js';
 
-export function addBundle(_program: Command): void {}
+interface Flags extends Omit<CommonFlags, 'env'> {
+  env?: string[];
+  output: string;
+  withImages?: boolean;
+}
+
+export function addBundle(program: Command): void {
+  const command = program
+    .command('bundle')
+    .description('Pack a deployment or a package, with its charts and Git sources, into one file')
+    .requiredOption('-o, --output <file>', 'the file to write; compressed unless it ends in .tar')
+    .option('--with-images', 'add the layers of every image (needs crane)')
+    .addHelpText('after', examples('nyl bundle -o platform.tar.gz', 'nyl bundle --env prod --with-images -o prod.tar'));
+
+  withCommonFlags(command).action(async (path: string | undefined, { env, ...flags }: Flags) => {
+    const { bundle } = await import('../../api/bundle.js');
+    const { sha256 } = await bundle({ ...toOptions(path, flags), environments: env });
+    // As sha256sum writes it, so that `sha256sum --check` reads it.
+    await print(`${sha256}  ${flags.output}\n`);
+  });
+  const env = command.options.find(({ long }) => long === '--env');
+  if (env) env.argParser(collect).description = 'only this environment; may be repeated (default: all)';
+}

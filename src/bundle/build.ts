@@ -1,0 +1,163 @@
+import { readdirSync, renameSync, statSync } from 'node:fs';
+import { basename, dirname, join, relative, resolve } from 'node:path';
+import { listImages } from '../compile/images.js';
+import { displayPath, NylError } from '../model/errors.js';
+import { during } from '../model/session.js';
+import { suggestion } from '../model/suggest.js';
+import { isUnknown } from '../model/value.js';
+import { withStaging } from '../sources/folders.js';
+import { pathKind } from '../system/files.js';
+import {
+  BUNDLE_VERSION,
+  CONTENTS_FILE,
+  type Contents,
+  IMAGE_LAYOUT,
+  IMAGE_LIST_FILE,
+  isPlainPath,
+  MANIFEST_FILE,
+} from './format.js';
+import { Gatherer } from './gather.js';
+import { Layout } from './layout.js';
+import { formatLock, LOCK_FILE } from './lock-file.js';
+import type { Project } from './project.js';
+import { proveComplete } from './proof.js';
+import { isBundleName } from './resolver.js';
+import { Selection } from './selection.js';
+import { allEnvironments, hasOverrides, type Survey } from './survey.js';
+import { type Content, digestOf, writeTarball } from './tarball.js';
+
+export interface BuildOptions {
+  /** The file to write. It is compressed unless its name ends in `.tar`. */
+  output: string;
+  /** All of them by default. */
+  environments?: readonly string[];
+  /** Add the layers of every image. */
+  withImages?: boolean;
+}
+
+export interface BuiltBundle {
+  file: string;
+  sha256: string;
+  bytes: number;
+  environments: string[];
+  images: string[];
+}
+
+const json = (data: unknown) => Buffer.from(`${JSON.stringify(data, null, 2)}\n`);
+
+function checkOutput(output: string): string {
+  const file = resolve(output);
+  const hint = 'give the name of a file to write, such as platform.tar.gz';
+  if (pathKind(file) && !statSync(file).isFile()) throw new NylError(`${output} is not a regular file`, { hint });
+  if (output === '-' || !isBundleName(file)) throw new NylError(`${output} is no name for a bundle`, { hint });
+  return file;
+}
+
+function chooseEnvironments({ environments: defined }: Project, wanted: readonly string[] | undefined): string[] {
+  const unknown = wanted?.find((name) => !defined.includes(name));
+  if (unknown === undefined) return defined.filter((name) => wanted?.includes(name) ?? true);
+  throw new NylError(`there is no environment "${unknown}"`, {
+    hint: suggestion(unknown, defined) ?? 'leave out --env',
+  });
+}
+
+function imagesOf({ compilation, applications }: Survey): string[] {
+  const all = listImages(applications, compilation.deployment.images.extra ?? []);
+  const { redactor, reporter } = compilation.session;
+  const known = all.filter((image) => !isUnknown(image) && redactor.redactDistinctive(image) === image);
+  if (known.length < all.length)
+    reporter.warn(
+      'an image is not listed, since its name depends on a secret or a missing value; add it to images.extra',
+    );
+  return known;
+}
+
+async function imageLayout(
+  project: Project,
+  surveys: Survey[],
+  images: string[],
+  dir: string,
+): Promise<[string, Content][]> {
+  const { pullImages } = await import('./images/pull.js');
+  await pullImages(
+    project.session,
+    images,
+    dir,
+    surveys.flatMap(({ compilation }) => compilation.sourceOptions.repositories),
+  );
+  const found = readdirSync(dir, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  const files = found.map(({ parentPath, name }) => join(parentPath, name)).sort();
+  return files.map((file) => [IMAGE_LAYOUT + relative(dir, file), file]);
+}
+
+async function sourceEntries(
+  gatherer: Gatherer,
+  environments: string[],
+  images: string[],
+): Promise<[string, Content][]> {
+  const { project, selection } = gatherer;
+  const layout = new Layout(await gatherer.layoutInput(), selection);
+  const { kind, path } = project.target;
+  const contents: Contents = { kind, path: layout.inSource(path), environments, references: layout.references };
+  const files = [...layout.files].sort(([a], [b]) => (a < b ? -1 : 1));
+  const odd = files.find(([name]) => !isPlainPath(name));
+  if (odd)
+    throw new NylError('a bundle cannot hold a file with "\\" in its name', {
+      location: { file: odd[1] },
+      hint: 'rename it',
+    });
+  return [
+    [CONTENTS_FILE, json(contents)],
+    [IMAGE_LIST_FILE, Buffer.from(images.map((image) => `${image}\n`).join(''))],
+    [LOCK_FILE, Buffer.from(formatLock((project.bundle && project.lock()) || project.pins().used))],
+    ...files.map(([name, file]): [string, Content] => [name, selection.read(file)]),
+  ];
+}
+
+async function withManifest(entries: [string, Content][]): Promise<Map<string, Content>> {
+  const files: Record<string, string> = {};
+  for (const [name, content] of entries) files[name] = await digestOf(content);
+  return new Map([[MANIFEST_FILE, json({ version: BUNDLE_VERSION, files })], ...entries]);
+}
+
+/** The file appears only once it has proved complete. */
+export async function buildBundle(project: Project, options: BuildOptions): Promise<BuiltBundle> {
+  const { session } = project;
+  const file = checkOutput(options.output);
+  if (project.options.apps)
+    throw new NylError('a bundle holds all applications', {
+      hint: 'leave out --app here, and give it when you use the bundle',
+    });
+  if (hasOverrides(project.options))
+    session.reporter.warn(
+      '--set and --values decide what is gathered, but are not stored: give them again when you use the bundle',
+    );
+  const environments = chooseEnvironments(project, options.environments);
+  const gatherer = new Gatherer(project, new Selection(session, [file, session.cacheDir]));
+  const { surveys, selection } = gatherer;
+  for (const env of options.environments ? environments : allEnvironments(project)) {
+    await gatherer.add(env, environments.length === project.environments.length);
+  }
+  const images = [...new Set(surveys.flatMap(imagesOf))].sort();
+  const sources = await sourceEntries(gatherer, environments, images);
+  for (const fault of new Set(surveys.flatMap(({ secretsFault }) => secretsFault?.split('\n')[0] ?? []))) {
+    session.reporter.info(`using stub secrets: ${fault}`);
+  }
+
+  return withStaging(join(dirname(file), `.${basename(file)}`), async (staging) => {
+    const staged = join(staging, basename(file));
+    const layers =
+      options.withImages && images.length > 0
+        ? await imageLayout(project, surveys, images, join(staging, 'layout'))
+        : [];
+    // Layers are compressed already.
+    const gzipLevel = file.endsWith('.tar') ? undefined : layers.length > 0 ? 0 : 6;
+    await during(session, `writing ${displayPath(file)}`, async () =>
+      writeTarball(staged, await withManifest([...sources, ...layers]), gzipLevel),
+    );
+    await proveComplete(project, staged, surveys, [...selection.leftOut]);
+    const built = { file, sha256: await digestOf(staged), bytes: statSync(staged).size, environments, images };
+    renameSync(staged, file);
+    return built;
+  });
+}

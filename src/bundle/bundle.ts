@@ -1,0 +1,88 @@
+import { dirname, join, relative, resolve } from 'node:path';
+import { absolute } from '../config/deployment.js';
+import type { Target } from '../config/target.js';
+import type { Chart } from '../model/chart.js';
+import { displayPath, labelFolder, NylError } from '../model/errors.js';
+import { during, type Session } from '../model/session.js';
+import { withStaging } from '../sources/folders.js';
+import { passwordsIn } from '../sources/references.js';
+import { type ChartSpec, type PackageSource, type Place, packageAt } from '../sources/sources.js';
+import { type BundledReference, chartKey, IMAGE_LAYOUT, keyText, packageKey, type ReferenceKey } from './format.js';
+import { type Unpacked, unpack, unpackImages } from './unpack.js';
+
+/** A verified bundle. It answers references from its own table, and never from the network or the disk around it. */
+export class Bundle {
+  readonly dir: string;
+  readonly target: Target;
+  readonly environments: string[];
+  /** As they were named before any rewriting. */
+  readonly images: string[];
+  readonly #digests: Map<string, string>;
+  readonly #references: Map<string, BundledReference>;
+
+  private constructor(
+    readonly session: Session,
+    readonly file: string,
+    { dir, contents, images, digests }: Unpacked,
+  ) {
+    this.dir = dir;
+    this.target = { kind: contents.kind, path: join(dir, contents.path) };
+    this.environments = contents.environments;
+    this.images = images;
+    this.#digests = digests;
+    this.#references = new Map(contents.references.map((entry) => [keyText(entry), entry]));
+    labelFolder(dir, `${displayPath(file)}:`);
+  }
+
+  static async open(session: Session, file: string, sha256?: string): Promise<Bundle> {
+    const unpacked = await during(session, `checking ${displayPath(file)}`, () =>
+      unpack(file, session.cacheDir, sha256),
+    );
+    return new Bundle(session, file, unpacked);
+  }
+
+  get hasImageLayers(): boolean {
+    return [...this.#digests.keys()].some((path) => path.startsWith(IMAGE_LAYOUT));
+  }
+
+  /** Unpacks the OCI layout for as long as `work` runs. */
+  withImageLayout<T>(work: (layoutDir: string) => Promise<T>): Promise<T> {
+    return withStaging(`${this.dir}-images`, async (staging) => {
+      await during(this.session, 'unpacking images', () => unpackImages(this.file, this.#digests, staging));
+      return work(staging);
+    });
+  }
+
+  checkEnvironment(name: string | undefined): void {
+    if (name === undefined || this.environments.length === 0 || this.environments.includes(name)) return;
+    throw new NylError(`the environment "${name}" is not in the bundle ${displayPath(this.file)}`, {
+      hint: `it holds ${this.environments.join(', ')}; build another with \`nyl bundle --env ${name}\``,
+    });
+  }
+
+  /** The file that a setting names. One that bundles never carry, such as a kubeconfig, is looked for beside it. */
+  relocate(path: string): string {
+    const entry = this.#references.get(keyText({ kind: 'file', reference: path }));
+    return entry ? join(this.dir, entry.path) : absolute(dirname(resolve(this.file)), path);
+  }
+
+  package(reference: string, from: Place, environment: string | undefined): PackageSource {
+    this.session.redactor.add(passwordsIn(reference));
+    const key = packageKey(reference, relative(this.dir, from.dir), environment);
+    return packageAt(join(this.dir, this.#find(key).path), this.dir);
+  }
+
+  chart(spec: ChartSpec, from: Place): Chart {
+    this.session.redactor.add(passwordsIn(spec.repository));
+    const { path, name = spec.chart, version = '' } = this.#find(chartKey(spec, relative(this.dir, from.dir)));
+    return { path: join(this.dir, path), name, version };
+  }
+
+  #find(key: ReferenceKey): BundledReference {
+    const entry = this.#references.get(keyText(key));
+    if (entry) return entry;
+    throw new NylError(`the ${key.kind} ${key.reference} is not in the bundle ${displayPath(this.file)}`, {
+      hint: 'a bundle holds what it used when it was built; run `nyl bundle` again with the same --set and --values',
+    });
+  }
+}

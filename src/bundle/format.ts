@@ -1,0 +1,73 @@
+// Version 1 of the bundle format. docs/air-gap.md describes it.
+import { posix } from 'node:path';
+import { displayPath, NylError } from '../model/errors.js';
+import { describeGit, parseChartRepository, parsePackageReference } from '../sources/references.js';
+import type { ChartSpec } from '../sources/sources.js';
+
+export const BUNDLE_VERSION = 1;
+export const MANIFEST_FILE = 'nyl-bundle.json';
+export const CONTENTS_FILE = 'contents.json';
+export const IMAGE_LIST_FILE = 'images.txt';
+export const IMAGE_LAYOUT = 'images/';
+
+/** These two leave out image layers, which are only ever streamed. */
+export const MAX_SOURCE_BYTES = 512 * 2 ** 20;
+export const MAX_ENTRIES = 100_000;
+
+/** A reference in a form that is the same on every machine, and holds no credentials. */
+export interface ReferenceKey {
+  /** A `file` is one that a setting of the deployment names. */
+  kind: 'package' | 'chart' | 'file';
+  reference: string;
+  /** For a path: the folder that it starts from. */
+  from?: string;
+  /** For a name in the search path, which each environment may set. */
+  environment?: string;
+}
+
+export interface BundledReference extends ReferenceKey {
+  path: string;
+  /** Of a chart. */
+  name?: string;
+  version?: string;
+}
+
+export interface Contents {
+  kind: 'deployment' | 'package';
+  /** The deployment's file, or the package. */
+  path: string;
+  environments: string[];
+  references: BundledReference[];
+}
+
+export function keyText({ kind, reference, from = '', environment = '' }: ReferenceKey): string {
+  return [kind, from, reference, environment].join('\0');
+}
+
+const cleanPath = (...parts: string[]) => posix.join(...parts, '.');
+
+export function packageKey(reference: string, from: string, environment: string | undefined): ReferenceKey {
+  const parsed = parsePackageReference(reference);
+  if (parsed.type === 'path') return { kind: 'package', reference: cleanPath(parsed.path), from };
+  if (parsed.type === 'name') return { kind: 'package', reference, environment };
+  return { kind: 'package', reference: describeGit(parsed.source, parsed.path) };
+}
+
+export function chartKey({ repository, chart, version }: ChartSpec, from: string): ReferenceKey {
+  const parsed = parseChartRepository(repository);
+  const wanted = version?.trim() ? ` ${version.trim()}` : '';
+  if (parsed.type === 'path') return { kind: 'chart', reference: cleanPath(parsed.path, chart) + wanted, from };
+  const place = parsed.type === 'git' ? describeGit(parsed.source, cleanPath(chart)) : `${parsed.source.url}/${chart}`;
+  return { kind: 'chart', reference: place + wanted };
+}
+
+/** True for a path that names one place below the root of a bundle, on any system. */
+export function isPlainPath(path: string): boolean {
+  return path.split('/').every((part) => !/^\.{0,2}$|[\\\0]/.test(part));
+}
+
+export function refused(file: string, cause: string): NylError {
+  return new NylError(`the bundle ${displayPath(file)} ${cause}`, {
+    hint: 'copy it again and compare its SHA-256, or build it again with `nyl bundle`',
+  });
+}

@@ -1,0 +1,111 @@
+import { realpathSync } from 'node:fs';
+import { basename, dirname, join, relative, resolve } from 'node:path';
+import type { Chart } from '../model/chart.js';
+import { memo } from '../model/memo.js';
+import { isInside, pathKind } from '../system/files.js';
+import type { BundledReference } from './format.js';
+import type { Resolution } from './recorder.js';
+import type { Selection } from './selection.js';
+
+export interface LayoutInput {
+  /** The real path of the folder of the deployment, or of the package. */
+  root: string;
+  /** The folder to store as `source/`: `root`, or above it to keep its name. */
+  top: string;
+  /** The files to take for each folder of a package or the deployment, by its real path. */
+  folders: Map<string, string[]>;
+  /** Files that settings name, by the path as written. */
+  named: Map<string, string>;
+  resolutions: Resolution[];
+}
+
+/** The nearest folder at or above `dir` that holds all `files`. It is above only for `include: [../x]`. */
+function enclosing(dir: string, files: readonly string[]): string {
+  return files.every((file) => isInside(dir, file)) ? dir : enclosing(dirname(dir), files);
+}
+
+/**
+ * Gives each file its path in the bundle. What lies in the root keeps its place under `source/`; the rest gets a name
+ * under `external/` or `charts/`, in an order that follows the references and so does not depend on this machine.
+ */
+export class Layout {
+  /** The file on disk for each path in the bundle. */
+  readonly files = new Map<string, string>();
+  readonly references: BundledReference[] = [];
+  readonly #top: string;
+  readonly #cacheDir: string;
+  readonly #places = new Map<string, string>();
+  readonly #visited = new Set<string>();
+  readonly #names = new Set<string>();
+
+  constructor(
+    readonly input: LayoutInput,
+    readonly selection: Selection,
+  ) {
+    const { cacheDir } = selection.session;
+    this.#cacheDir = pathKind(cacheDir) ? realpathSync.native(cacheDir) : cacheDir;
+    this.#top = enclosing(input.top, input.folders.get(input.root) ?? []);
+    this.#folder(input.root);
+    for (const [reference, file] of [...input.named].sort(([a], [b]) => (a < b ? -1 : 1))) {
+      this.references.push({ kind: 'file', reference, path: this.#take(file, [file], 'external', basename(file)) });
+    }
+    this.#follow(input.root);
+    this.#follow(undefined);
+  }
+
+  /** The place of a path that lies in the root. */
+  inSource(path: string): string {
+    return join('source', relative(this.#top, path));
+  }
+
+  #follow(from: string | undefined): void {
+    if (from !== undefined && this.#visited.has(from)) return;
+    if (from !== undefined) this.#visited.add(from);
+    for (const resolution of this.input.resolutions.filter(({ key }) => key.from === from)) {
+      const key = { ...resolution.key, from: from && this.#folder(from) };
+      if ('chart' in resolution) {
+        const { name, version } = resolution.chart;
+        this.references.push({ ...key, path: this.#chart(resolution.chart), name, version });
+      } else {
+        const { path, place } = resolution.package;
+        this.references.push({ ...key, path: join(this.#folder(place.dir), relative(place.dir, path)) });
+        this.#follow(place.dir);
+      }
+    }
+  }
+
+  #folder(dir: string): string {
+    return memo(this.#places, `folder ${dir}`, () => {
+      const files = this.input.folders.get(dir) ?? [];
+      const top = enclosing(dir, files);
+      // A folder that is known only as the parent of single files could be anywhere, and its name says nothing.
+      const isPackage = this.input.resolutions.some((each) => 'package' in each && each.package.path === top);
+      return join(this.#take(top, files, 'external', isPackage ? basename(top) : 'files'), relative(top, dir));
+    });
+  }
+
+  #chart({ path, name, version }: Chart): string {
+    return memo(this.#places, `chart ${path}`, () =>
+      pathKind(path) === 'file'
+        ? this.#take(path, [path], 'charts', `${name}-${version}.tgz`)
+        : this.#take(path, this.selection.chartFiles(path), 'charts', `${name}-${version}`),
+    );
+  }
+
+  /** Stores `files`, which are `top` itself or lie in it, and returns the place of `top`. */
+  #take(top: string, files: readonly string[], area: string, name: string): string {
+    // In CI the cache often lies in the working tree.
+    const isOwn = isInside(this.#top, top) && (!isInside(this.#cacheDir, top) || isInside(this.#cacheDir, this.#top));
+    const place = isOwn ? this.inSource(top) : this.#newPlace(area, name.replace(/^\.|[^\w.+-]/g, '_'));
+    for (const file of files) this.files.set(join(place, relative(top, resolve(file))), file);
+    return place;
+  }
+
+  #newPlace(area: string, name: string): string {
+    let place = join(area, name);
+    // Some file systems ignore case.
+    for (let count = 2; this.#names.has(place.toLowerCase()); count++) place = join(area, `${count}-${name}`);
+    this.#names.add(place.toLowerCase());
+    return place;
+  }
+}

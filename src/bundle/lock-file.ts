@@ -1,0 +1,91 @@
+import { NylError, placed } from '../model/errors.js';
+import { type Json, type JsonObject, stringAt, valueAt } from '../model/json.js';
+import { toJson } from '../model/value.js';
+import { readYaml, type YamlDocument } from '../model/yaml/read.js';
+import { writeYaml } from '../model/yaml/write.js';
+import { COMMIT } from '../sources/checkouts.js';
+import type { PinList } from '../sources/pins.js';
+import { pathKind, readText } from '../system/files.js';
+
+export const LOCK_FILE = 'nyl-lock.yaml';
+const LOCK_VERSION = 1;
+const REWRITE_HINT = 'restore the file from version control, or write it anew with `nyl lock --update`';
+
+const ANY_TEXT = /./;
+const CHART_FIELDS = {
+  repository: ANY_TEXT,
+  chart: ANY_TEXT,
+  wanted: ANY_TEXT,
+  version: ANY_TEXT,
+  sha256: /^[\da-f]{64}$/,
+};
+const GIT_FIELDS = { repository: ANY_TEXT, ref: ANY_TEXT, commit: COMMIT };
+
+/** A lock file that cannot be read. `nyl lock --update` may replace it, unlike one from a newer nyl. */
+export class DamagedLock extends NylError {}
+
+function readDocument(file: string): YamlDocument {
+  try {
+    const [document] = readYaml(readText(file), file);
+    if (document) return document;
+    throw new NylError('this lock file is empty');
+  } catch (error) {
+    if (!(error instanceof NylError)) throw error;
+    throw placed(new DamagedLock(error.message, { ...error, hint: REWRITE_HINT }), { location: { file } });
+  }
+}
+
+function readEntries<Field extends string>(
+  lock: Json,
+  list: string,
+  fields: Record<Field, RegExp>,
+  document: YamlDocument,
+) {
+  return [valueAt(lock, list) ?? []].flat().map((entry, at) => {
+    const checked = Object.entries<RegExp>(fields).map(([field, pattern]) => {
+      const text = stringAt(entry, field) ?? '';
+      if (pattern.test(text)) return [field, text];
+      const location = document.locate([list, at, field]);
+      throw new DamagedLock(`this entry of the lock has no valid ${field}`, { location, hint: REWRITE_HINT });
+    });
+    return Object.fromEntries(checked) as Record<Field, string>;
+  });
+}
+
+export function readLock(file: string): PinList | undefined {
+  if (!pathKind(file)) return undefined;
+  const document = readDocument(file);
+  const lock = toJson(document.value);
+  const version = valueAt(lock, 'version');
+  if (version !== LOCK_VERSION) {
+    const location = document.locate(['version']);
+    if (!(Number(version) > LOCK_VERSION))
+      throw new DamagedLock('this lock has no format version', { location, hint: REWRITE_HINT });
+    throw new NylError(
+      `this lock has format version ${version}, which is newer than this nyl reads (${LOCK_VERSION})`,
+      {
+        location,
+        hint: 'upgrade nyl',
+      },
+    );
+  }
+  return {
+    charts: readEntries(lock, 'charts', CHART_FIELDS, document),
+    git: readEntries(lock, 'git', GIT_FIELDS, document),
+  };
+}
+
+export function formatLock({ charts, git }: PinList): string {
+  const lock: JsonObject = {
+    version: LOCK_VERSION,
+    charts: charts.map(({ repository, chart, wanted, version, sha256 }) => ({
+      repository,
+      chart,
+      wanted,
+      version,
+      sha256,
+    })),
+    git: git.map(({ repository, ref, commit }) => ({ repository, ref, commit })),
+  };
+  return `# Written by \`nyl lock\`. Commit this file, and do not edit it.\n${writeYaml(lock)}`;
+}

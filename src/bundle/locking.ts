@@ -1,0 +1,95 @@
+import type { MakeSources } from '../compile/compilation.js';
+import { displayPath, NylError } from '../model/errors.js';
+import { type ChartPin, type GitPin, type PinList, Pins } from '../sources/pins.js';
+import { Sources } from '../sources/sources.js';
+import { pathKind, readText, writeAtomically } from '../system/files.js';
+import { DamagedLock, formatLock } from './lock-file.js';
+import type { Project, ProjectOptions } from './project.js';
+import { hasOverrides, surveyEach } from './survey.js';
+
+/** A pin that was added, moved or removed. */
+export interface LockChange {
+  /** The chart or Git ref, as it is asked for. */
+  source: string;
+  from?: string;
+  to?: string;
+}
+
+export interface LockResult extends PinList {
+  file: string;
+  changes: LockChange[];
+}
+
+const NO_PINS: PinList = { charts: [], git: [] };
+
+function describe(pin: ChartPin | GitPin): [source: string, state: string] {
+  if ('commit' in pin) return [`${pin.repository} ${pin.ref}`, pin.commit];
+  return [`${pin.repository}/${pin.chart} ${pin.wanted}`, `${pin.version} (sha256:${pin.sha256.slice(0, 12)})`];
+}
+
+function changesBetween(...lists: [PinList, PinList]): LockChange[] {
+  const [before, after] = lists.map(({ charts, git }) => new Map([...charts, ...git].map(describe)));
+  const sources = [...new Set([...(before?.keys() ?? []), ...(after?.keys() ?? [])])].sort();
+  return sources
+    .map((source) => ({ source, from: before?.get(source), to: after?.get(source) }))
+    .filter(({ from, to }) => from !== to);
+}
+
+async function resolveAll(project: Project, pins: Pins, scope: ProjectOptions = {}): Promise<PinList> {
+  const sources: MakeSources = (options) => new Sources(project.session, { ...options, pins });
+  for await (const { options } of surveyEach(project, scope, { sources })) {
+    project.session.reporter.debug(`resolved the sources of ${options.env ?? 'the deployment'}`);
+  }
+  return pins.used;
+}
+
+function lockFileOf({ lockFile, target }: Project): string {
+  if (lockFile) return lockFile;
+  throw new NylError(`${displayPath(target.path)} is a package, and only a deployment has a lock`, {
+    hint: 'lock the deployment that uses it; `nyl bundle` fixes the sources of a package',
+  });
+}
+
+function previousPins(project: Project, update: boolean): PinList {
+  try {
+    return project.lock() ?? NO_PINS;
+  } catch (error) {
+    if (update && error instanceof DamagedLock) return NO_PINS;
+    throw error;
+  }
+}
+
+/** The pins to start from. `--update` moves all of them, or only those that `--env` and `--app` use. */
+async function startingPins(project: Project, previous: PinList, update: boolean): Promise<Pins> {
+  const { env, apps } = project.options;
+  if (!update) return new Pins(previous, 'refresh');
+  if (env === undefined && !apps) return new Pins(NO_PINS, 'refresh');
+  const moved = await resolveAll(project, new Pins(NO_PINS, 'refresh'), { env, apps });
+  return new Pins({ charts: [...previous.charts, ...moved.charts], git: [...previous.git, ...moved.git] }, 'refresh');
+}
+
+export async function writeLock(project: Project, update: boolean): Promise<LockResult> {
+  const file = lockFileOf(project);
+  if (project.bundle) {
+    throw new NylError('the lock of a bundle cannot change', { hint: 'lock its source, and run `nyl bundle` again' });
+  }
+  const previous = previousPins(project, update);
+  const pins = await startingPins(project, previous, update);
+  await resolveAll(project, pins);
+  // Other values show only what they need, not what the deployment can do without.
+  if (hasOverrides(project.options)) pins.keepAll();
+  const text = formatLock(pins.used);
+  if (!pathKind(file) || readText(file).replaceAll('\r\n', '\n') !== text) writeAtomically(file, text);
+  return { file, ...pins.used, changes: changesBetween(previous, pins.used) };
+}
+
+export async function checkLock(project: Project): Promise<LockResult> {
+  const [file, locked] = [lockFileOf(project), project.lock()];
+  const hint = 'run `nyl lock`, and commit the result';
+  if (!locked) throw new NylError(`there is no ${displayPath(file)}`, { hint });
+  const used = await resolveAll(project, project.pins());
+  const unused = project.bundle || hasOverrides(project.options) ? [] : changesBetween(locked, used);
+  if (unused.length === 0) return { file, ...locked, changes: [] };
+  const sources = unused.map(({ source }) => source).join('\n');
+  throw new NylError(`the lock is out of date: nothing uses\n${sources}`, { location: { file }, hint });
+}

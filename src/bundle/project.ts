@@ -1,0 +1,103 @@
+import { realpathSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { Compilation, type CompileOptions, type MakeSources } from '../compile/compilation.js';
+import { absolute, type DeploymentOptions, loadDeployment } from '../config/deployment.js';
+import { environmentsOf } from '../config/deployment-file.js';
+import { findTarget, type Target } from '../config/target.js';
+import { displayPath, NylError } from '../model/errors.js';
+import { once } from '../model/memo.js';
+import type { Session } from '../model/session.js';
+import { type PinList, Pins } from '../sources/pins.js';
+import { Sources } from '../sources/sources.js';
+import type { Bundle } from './bundle.js';
+import { LOCK_FILE, readLock } from './lock-file.js';
+import type { Recorder } from './recorder.js';
+import { Bundles } from './resolver.js';
+
+export interface ProjectOptions extends DeploymentOptions, CompileOptions {
+  /** A deployment, a package or a bundle. By default, the nearest deployment at or above the working directory. */
+  path?: string;
+  /** Refuse a bundle that has another SHA-256. */
+  sha256?: string;
+  /** Names or globs of the applications to work on. All of them by default. */
+  apps?: readonly string[];
+}
+
+export interface CompileHooks {
+  /** Replaces the sources that follow the lock. */
+  sources?: MakeSources;
+  recorder?: Recorder;
+}
+
+/** `../x` must mean the same whether or not the folder was reached through a link. */
+function realTarget({ kind, path }: Target): Target {
+  return {
+    kind,
+    path: kind === 'package' ? realpathSync.native(path) : join(realpathSync.native(dirname(path)), basename(path)),
+  };
+}
+
+/** What a `PATH` names, with its lock or its bundle, ready to be compiled for any of its environments. */
+export class Project {
+  readonly #compilations: Compilation[] = [];
+
+  /** What the lock holds, if there is one. */
+  readonly lock = once((): PinList | undefined => (this.lockFile === undefined ? undefined : readLock(this.lockFile)));
+
+  /** With a lock, every remote reference must be in it. */
+  readonly pins = once(() => (this.lock() ? new Pins(this.lock(), 'refuse') : new Pins()));
+
+  private constructor(
+    readonly session: Session,
+    readonly options: ProjectOptions,
+    readonly target: Target,
+    readonly bundle: Bundle | undefined,
+    private readonly bundles: Bundles,
+  ) {}
+
+  static async open(session: Session, options: ProjectOptions): Promise<Project> {
+    const target = findTarget(options.path);
+    const bundles = new Bundles(session);
+    const bundle = await bundles.open(target.path, options.sha256);
+    if (!bundle && options.sha256 !== undefined) {
+      throw new NylError(`--sha256 checks a bundle, and ${displayPath(target.path)} is not one`, {
+        hint: 'give the file that `nyl bundle` wrote, or leave out --sha256',
+      });
+    }
+    return new Project(session, options, bundle?.target ?? realTarget(target), bundle, bundles);
+  }
+
+  /** Those of the deployment, or those that its bundle was built for. */
+  get environments(): string[] {
+    return this.bundle?.environments ?? environmentsOf(this.target);
+  }
+
+  /** Where the lock is or would be. A package has none. */
+  get lockFile(): string | undefined {
+    if (this.bundle) return join(this.bundle.dir, LOCK_FILE);
+    return this.target.kind === 'deployment' ? join(dirname(this.target.path), LOCK_FILE) : undefined;
+  }
+
+  /** `overrides` replace the options that the project was opened with. */
+  async compile(overrides?: ProjectOptions, { sources, recorder }: CompileHooks = {}): Promise<Compilation> {
+    const { session, target, bundle } = this;
+    const options = { ...this.options, ...overrides };
+    bundle?.checkEnvironment(options.env ?? (process.env.NYL_ENV || undefined));
+    const deployment = loadDeployment(target, options, (path) => {
+      const file = bundle?.relocate(path) ?? absolute(dirname(target.path), path);
+      recorder?.named.set(path, file);
+      return file;
+    });
+    const compilation = await Compilation.open(session, deployment, options, (sourceOptions) => {
+      const outside = sources?.(sourceOptions) ?? new Sources(session, { ...sourceOptions, pins: this.pins() });
+      const resolver = this.bundles.resolver(outside, deployment.environment);
+      return recorder?.watch(resolver, deployment.environment) ?? resolver;
+    });
+    this.#compilations.push(compilation);
+    return compilation;
+  }
+
+  close(): void {
+    for (const { helm } of this.#compilations) helm.close();
+  }
+}

@@ -1,0 +1,42 @@
+import type { Chart } from '../model/chart.js';
+import type { PackageSource, Resolver } from '../sources/sources.js';
+import { chartKey, keyText, packageKey, type ReferenceKey } from './format.js';
+
+/** `key.from` is still a real path on this machine. */
+export type Resolution = { key: ReferenceKey } & ({ package: PackageSource } | { chart: Chart });
+
+/** Notes what each reference of a rendering resolved to. That is what a bundle must answer later. */
+export class Recorder {
+  /** The files that settings name, by the path as written. */
+  readonly named = new Map<string, string>();
+  readonly #resolutions = new Map<string, Resolution>();
+
+  /** Sorted, since rendering runs in no fixed order. */
+  get resolutions(): Resolution[] {
+    return [...this.#resolutions].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, resolution]) => resolution);
+  }
+
+  get packages(): PackageSource[] {
+    const all = this.resolutions.flatMap((resolution) => ('package' in resolution ? resolution.package : []));
+    return [...new Map(all.map((source) => [source.path, source])).values()];
+  }
+
+  watch(resolver: Resolver, environment: string | undefined): Resolver {
+    return {
+      package: async (reference, from) => {
+        const source = await resolver.package(reference, from);
+        this.#add({ key: packageKey(reference, from.dir, environment), package: source });
+        return source;
+      },
+      chart: async (spec, from) => {
+        const chart = await resolver.chart(spec, from);
+        this.#add({ key: chartKey(spec, from.dir), chart });
+        return chart;
+      },
+    };
+  }
+
+  #add(resolution: Resolution): void {
+    this.#resolutions.set(keyText(resolution.key), resolution);
+  }
+}

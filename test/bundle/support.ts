@@ -1,0 +1,34 @@
+import { createHash } from 'node:crypto';
+import { join } from 'node:path';
+import { Header, list } from 'tar';
+import { bundle, render } from '../../src/index.js';
+import { writeTree } from '../support/files.js';
+
+export const sha256 = (content) => createHash('sha256').update(content).digest('hex');
+
+/** The objects of a path, from a cache of its own unless one is given. */
+export const objectsAt = async (path, options = {}) =>
+  (await render({ path, cacheDir: writeTree(), ...options })).resources.map(({ body }) => body);
+
+/** Bundles `path` into a new folder. The result also has the `warnings`, and the text of each entry in `files`. */
+export async function bundled(path, { name = 'out.tgz', ...options } = {}) {
+  const [warnings, files] = [[], {}];
+  const reporter = { warn: (message) => warnings.push(message) };
+  const built = await bundle({ path, output: join(writeTree(), name), cacheDir: writeTree(), reporter, ...options });
+  const onReadEntry = (entry) => {
+    files[entry.path] = '';
+    entry.on('data', (chunk) => (files[entry.path] += chunk));
+  };
+  await list({ file: built.file, onReadEntry });
+  return { ...built, warnings, files };
+}
+
+/** A tar of `[path, text, header fields]`, with no check on any of them. */
+export function tarOf(entries) {
+  const blocks = entries.flatMap(([path, text = '', fields = {}]) => {
+    const [header, body] = [Buffer.alloc(512), Buffer.from(text)];
+    new Header({ path, size: body.length, type: 'File', mode: 0o644, ...fields }).encode(header);
+    return [header, body, Buffer.alloc((512 - (body.length % 512)) % 512)];
+  });
+  return Buffer.concat([...blocks, Buffer.alloc(1024)]);
+}
