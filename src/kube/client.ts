@@ -7,6 +7,7 @@ import { isObject, type Json, type JsonObject, parseJson, stringifyJson } from '
 import type { Session } from '../model/session.js';
 import type { Credential, Credentials } from './credentials.js';
 import { ApiError } from './errors.js';
+import type { Tunnel } from './ssh.js';
 import type { HttpResponse, Transport } from './transport.js';
 
 export const MAX_CONCURRENT_REQUESTS = 32;
@@ -39,8 +40,7 @@ export interface ApiRequest {
 
 export interface ClientOptions {
   server: string;
-  /** What the tunnel has to say about a connection that failed, if anything. */
-  tunnelFault?: () => NylError | undefined;
+  tunnel?: Tunnel;
   retryMs?: number;
 }
 
@@ -127,7 +127,8 @@ export class Client {
   /** For how long after the first attempt this kind of fault is retried. */
   #patienceWith(error: Error, budget: number): number {
     if (error instanceof NylError) return error instanceof ApiError && isPassing(error) ? budget : 0;
-    if (this.options.tunnelFault?.()) return 0;
+    const { tunnel } = this.options;
+    if (tunnel?.fault() && !(tunnel.isOpen() && this.#hasAnswered)) return 0;
     if (!DROPPED.test(codeOf(error)) && !UNREACHABLE.test(codeOf(error))) return 0;
     return this.#hasAnswered || DROPPED.test(codeOf(error)) ? budget : Math.min(budget, FIRST_CONTACT_RETRY_MS);
   }
@@ -138,7 +139,7 @@ export class Client {
       : 'check that the cluster is up, and that this machine can reach it (VPN, proxy, firewall)';
     const cause = error.message || codeOf(error);
     return (
-      this.options.tunnelFault?.() ??
+      this.options.tunnel?.fault() ??
       new NylError(`cannot reach the cluster at ${this.options.server}: ${cause}`, { hint })
     );
   }

@@ -1,26 +1,14 @@
-import type { SshSpec } from '../generated/deployment.js';
 import { NylError } from '../model/errors.js';
 import { stringAt } from '../model/json.js';
 import type { Session } from '../model/session.js';
-import { readText } from '../system/files.js';
 import { Client } from './client.js';
 import { Cluster } from './cluster.js';
-import { Credentials, readPem } from './credentials.js';
+import { Credentials } from './credentials.js';
 import { hasStatus } from './errors.js';
-import { findKubeconfigs, selectAccess } from './kubeconfig.js';
-import { parseProxy, proxyFromEnvironment } from './proxy.js';
+import { type ClusterSettings, openRoute, type Route } from './route.js';
 import { Transport } from './transport.js';
 
-export interface ClusterSettings {
-  context?: string;
-  /** An absolute path. */
-  kubeconfig?: string;
-  /** The uid of the kube-system namespace. Any other cluster is refused. */
-  id?: string;
-  ssh?: SshSpec;
-  /** For how long a request is retried. */
-  retryMs?: number;
-}
+export { type ClusterFlags, type ClusterSettings, clusterSettings } from './route.js';
 
 async function checkIdentity({ client, context, server }: Cluster, expected: string): Promise<void> {
   const request = { action: 'check spec.cluster.id', path: '/api/v1/namespaces/kube-system' };
@@ -36,28 +24,29 @@ async function checkIdentity({ client, context, server }: Cluster, expected: str
   );
 }
 
-/** A cluster that has answered and has the right identity. Close it when done. */
-export async function connect(session: Session, settings: ClusterSettings): Promise<Cluster> {
-  const access = selectAccess(findKubeconfigs(settings.kubeconfig), settings.context);
-  const read = async (path: string) => readText(path);
-  const server = new URL(access.cluster.server);
-  const ca = await readPem(read, access.cluster.caData, access.cluster.caFile);
-  const proxy = access.cluster.proxyUrl || proxyFromEnvironment(server);
-  const transport = new Transport({
+/** Like `connect`, over a route that is open already. Closing the cluster closes the route. */
+export async function connectOver(session: Session, route: Route, { id, retryMs }: ClusterSettings): Promise<Cluster> {
+  const { access, endpoint, tunnel } = route;
+  const server = endpoint.server.origin;
+  const client = new Client(session, new Transport(endpoint), new Credentials(session, route), {
     server,
-    ca,
-    tlsServerName: access.cluster.tlsServerName,
-    insecure: access.cluster.skipTLSVerify,
-    proxy: proxy ? parseProxy(proxy) : undefined,
+    tunnel,
+    retryMs,
   });
-  const credentials = new Credentials(session, access, read, ca);
-  const client = new Client(session, transport, credentials, { server: server.origin, retryMs: settings.retryMs });
-  const cluster = new Cluster(client, access.context, server.origin, () => client.close());
+  const cluster = new Cluster(client, access.context, server, async () => {
+    await client.close();
+    await tunnel?.close();
+  });
   try {
-    await Promise.all([cluster.discovery(), settings.id && checkIdentity(cluster, settings.id)]);
+    await Promise.all([cluster.discovery(), id !== undefined && checkIdentity(cluster, id)]);
     return cluster;
   } catch (error) {
     await cluster.close();
     throw error;
   }
+}
+
+/** A cluster that has answered and has the right identity. Close it when done. */
+export async function connect(session: Session, settings: ClusterSettings): Promise<Cluster> {
+  return connectOver(session, await openRoute(session, settings), settings);
 }

@@ -42,17 +42,15 @@ export class Credentials {
 
   constructor(
     private readonly session: Session,
-    private readonly access: Access,
-    private readonly read: FileReader,
-    private readonly ca: string | undefined,
+    private readonly source: { access: Access; read: FileReader; endpoint: { ca?: string } },
   ) {
-    const { password, authProvider } = access.user;
+    const { password, authProvider } = source.access.user;
     const secrets = ['client-secret', 'refresh-token'].map((field) => stringAt(authProvider, 'config', field) ?? null);
     session.redactor.add([password ?? null, ...secrets]);
   }
 
   get isRenewable(): boolean {
-    const { exec, tokenFile, authProvider } = this.access.user;
+    const { exec, tokenFile, authProvider } = this.source.access.user;
     return Boolean(exec || tokenFile || authProvider);
   }
 
@@ -71,14 +69,14 @@ export class Credentials {
   }
 
   headers({ token }: Credential): OutgoingHttpHeaders {
-    const { username, password } = this.access.user;
+    const { username, password } = this.source.access.user;
     const basic = username && `Basic ${Buffer.from(`${username}:${password ?? ''}`).toString('base64')}`;
     const authorization = token ? `Bearer ${token}` : basic;
     return { ...(authorization && { authorization }), ...this.#impersonation() };
   }
 
   #impersonation(): OutgoingHttpHeaders {
-    const { user } = this.access.written;
+    const { user } = this.source.access.written;
     const extra = valueAt(user, 'as-user-extra');
     const headers = [
       ['impersonate-user', user.as],
@@ -94,19 +92,21 @@ export class Credentials {
 
   async #fetch(): Promise<Credential> {
     const credential = await this.#fromKubeconfig();
-    const usePlugin = this.access.user.exec && !credential.token && !credential.cert;
-    const result = usePlugin ? await runCredentialPlugin(this.session, this.access, this.ca) : credential;
+    const usePlugin = this.source.access.user.exec && !credential.token && !credential.cert;
+    const result = usePlugin
+      ? await runCredentialPlugin(this.session, this.source.access, this.source.endpoint.ca)
+      : credential;
     this.session.redactor.add([result.token ?? null, result.key ?? null]);
     return result;
   }
 
   async #fromKubeconfig(): Promise<Credential> {
-    const { user } = this.access;
-    const cert = await readPem(this.read, user.certData, user.certFile);
-    const key = await readPem(this.read, user.keyData, user.keyFile);
+    const { user } = this.source.access;
+    const cert = await readPem(this.source.read, user.certData, user.certFile);
+    const key = await readPem(this.source.read, user.keyData, user.keyFile);
     const expiresAt = Date.now() + REREAD_MS;
-    if (user.tokenFile) return { cert, key, expiresAt, token: (await this.read(user.tokenFile)).trim() };
-    if (user.authProvider) return { cert, key, expiresAt, token: await tokenFromAuthProvider(this.access) };
+    if (user.tokenFile) return { cert, key, expiresAt, token: (await this.source.read(user.tokenFile)).trim() };
+    if (user.authProvider) return { cert, key, expiresAt, token: await tokenFromAuthProvider(this.source.access) };
     return { cert, key, token: user.token ? String(user.token).trim() : undefined };
   }
 }

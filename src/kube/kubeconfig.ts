@@ -1,5 +1,5 @@
 import { homedir } from 'node:os';
-import { delimiter, dirname, join, resolve } from 'node:path';
+import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 // The parser of client-node's `KubeConfig`. The class itself takes 60 ms to load, mostly for API clients that nyl does not use.
 import {
   type Cluster as ClusterEntry,
@@ -19,7 +19,7 @@ export interface KubeconfigFile {
   text: string;
 }
 
-/** One context of a kubeconfig. Paths in it are absolute. */
+/** One context of a kubeconfig. Its paths no longer depend on the kubeconfig's folder. */
 export interface Access {
   context: string;
   namespace?: string;
@@ -27,6 +27,7 @@ export interface Access {
   user: UserEntry & { tokenFile?: string };
   /** The entries as they are written, for the fields that client-node does not read. */
   written: { cluster: JsonObject; user: JsonObject };
+  /** The files on this machine that it was read from. */
   files: string[];
 }
 
@@ -68,15 +69,17 @@ export function findKubeconfigs(named: string | undefined): KubeconfigFile[] {
   });
 }
 
-function withAbsolutePaths(fields: JsonObject, folder: string): JsonObject {
-  const result = { ...fields };
+function withPathsFrom(folder: string, fields: JsonObject): JsonObject {
+  // kubectl knows no `token-file`, and client-node would read it at once.
+  const { 'token-file': _, ...result } = fields;
+  const locate = (path: string) => (isAbsolute(path) ? path : join(folder, path));
   for (const field of PATH_FIELDS) {
     const path = stringAt(fields, field);
-    if (path) result[field] = resolve(folder, path);
+    if (path) result[field] = locate(path);
   }
   const command = stringAt(fields, 'exec', 'command');
   if (isObject(fields.exec) && command?.includes('/')) {
-    result.exec = { ...fields.exec, command: resolve(folder, command) };
+    result.exec = { ...fields.exec, command: locate(command) };
   }
   return result;
 }
@@ -89,7 +92,7 @@ function mergeEntries(configs: { path: string; body: JsonObject }[], section: st
       const name = String(item.name ?? '');
       const fields = item[section];
       if (entries.has(name)) continue;
-      entries.set(name, { name, file: path, fields: isObject(fields) ? withAbsolutePaths(fields, dirname(path)) : {} });
+      entries.set(name, { name, file: path, fields: isObject(fields) ? withPathsFrom(dirname(path), fields) : {} });
     }
   }
   return entries;
