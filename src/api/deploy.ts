@@ -1,1 +1,118 @@
-export {};
+import { resolve } from 'node:path';
+import type { Report } from '../apply/open.js';
+import type { Target } from '../apply/target.js';
+import { parseDuration } from '../model/duration.js';
+import { NylError } from '../model/errors.js';
+import { stringifyJson } from '../model/json.js';
+import type { Permissions } from '../plan/change.js';
+import type { DeployResult } from '../plan/outline.js';
+import type { StatusResult } from '../plan/standing.js';
+import { formatMarkdown } from '../report/markdown.js';
+import { formatStatusText } from '../report/status.js';
+import { formatText } from '../report/text.js';
+import { type Options, withCompilation } from './open.js';
+
+export type { FieldChange } from '../plan/field-changes.js';
+export type { ApplicationResult, DeployResult, ObjectResult } from '../plan/outline.js';
+export type { ApplicationStatus, ObjectStatus, StatusResult } from '../plan/standing.js';
+
+export interface ClusterOptions extends Options {
+  /** These two replace the deployment's own `cluster` settings. */
+  context?: string;
+  kubeconfig?: string;
+  /** Stops the run and releases its Lease. The next run finishes what it began. */
+  signal?: AbortSignal;
+}
+
+export interface DiffOptions extends ClusterOptions, Permissions {}
+
+interface WriteOptions {
+  /** Give the plan, and write nothing. */
+  dryRun?: boolean;
+  /** `false` keeps the order, but waits only for CRDs and hooks. */
+  wait?: boolean;
+  /** Such as `90s`. It replaces each application's own. */
+  timeout?: string;
+  /** Called with the plan before the first write. `false` cancels. */
+  confirm?(plan: DeployResult): Promise<boolean>;
+}
+
+export interface ApplyOptions extends DiffOptions, WriteOptions {}
+
+export interface DeleteOptions extends ClusterOptions, WriteOptions, Pick<Permissions, 'pruneProtected' | 'adopt'> {
+  /** Every application. Without it, `apps` must name some. */
+  all?: boolean;
+}
+
+/** A plan that cannot be applied, or a run that failed part of the way. */
+export class DeployError extends NylError {
+  constructor(
+    first: NylError,
+    others: readonly NylError[],
+    readonly result: DeployResult,
+  ) {
+    super(first.message, { ...first, others });
+  }
+}
+
+function onCluster<T>(options: ApplyOptions, work: (target: Target) => Promise<T>): Promise<T> {
+  return withCompilation(options, async (compilation) => {
+    const { kubeconfig, timeout } = options;
+    const timeoutMs = timeout === undefined ? undefined : parseDuration(timeout);
+    const { withTarget } = await import('../apply/open.js');
+    return withTarget(compilation, { ...options, timeoutMs, kubeconfig: kubeconfig && resolve(kubeconfig) }, work);
+  });
+}
+
+async function resultOf(options: ApplyOptions, work: (target: Target) => Promise<Report>): Promise<DeployResult> {
+  const { result, errors } = await onCluster(options, async (target) => {
+    const report = await work(target);
+    return { ...report, errors: report.errors.map((error) => target.session.redactor.scrub(error)) };
+  });
+  const [first, ...others] = errors.flatMap((error) => [error, ...error.others]);
+  if (first) throw new DeployError(first, others, result);
+  return result;
+}
+
+/** What `apply` would do with the same options. It writes nothing. */
+export function diff(options: DiffOptions = {}): Promise<DeployResult> {
+  return resultOf(options, async (target) => (await import('../apply/diff.js')).diff(target, options.apps));
+}
+
+/** Brings the cluster in line with the deployment. Nothing is written until all of it has been rendered and checked. */
+export async function apply(options: ApplyOptions = {}): Promise<DeployResult> {
+  if (options.stubSecrets) {
+    throw new NylError('stubbed secrets cannot be applied', { hint: 'leave out --stub-secrets, or use nyl diff' });
+  }
+  if (options.dryRun) return diff(options);
+  return resultOf(options, async (target) =>
+    (await import('../apply/apply.js')).apply(target, options.apps, options.confirm),
+  );
+}
+
+/** Removes applications from the cluster, except for what could lose data and is not named in `pruneProtected`. */
+export async function deleteApplications(options: DeleteOptions): Promise<DeployResult> {
+  const { apps, all = false, confirm, dryRun } = options;
+  if (all === Boolean(apps?.length)) {
+    throw new NylError('say which applications to delete', { hint: 'pass either --app NAME or --all' });
+  }
+  return resultOf(options, async (target) =>
+    (await import('../apply/delete.js')).remove(target, apps, confirm, dryRun),
+  );
+}
+
+/** Each application's inventory, health, drift, chart versions and last apply. It writes nothing. */
+export function status(options: ClusterOptions = {}): Promise<StatusResult> {
+  return onCluster(options, async (target) => (await import('../apply/status.js')).status(target, options.apps));
+}
+
+export type ResultFormat = 'text' | 'json' | 'markdown';
+
+export function formatResult(result: DeployResult, format: ResultFormat = 'text', { color = false } = {}): string {
+  if (format === 'json') return `${stringifyJson(result, 2)}\n`;
+  return format === 'markdown' ? formatMarkdown(result) : formatText(result, color);
+}
+
+export function formatStatus(result: StatusResult, format: 'text' | 'json' = 'text'): string {
+  return format === 'json' ? `${stringifyJson(result, 2)}\n` : formatStatusText(result);
+}

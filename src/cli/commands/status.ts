@@ -1,3 +1,20 @@
 import type { Command } from 'commander';
+import { type CommonFlags, examples, outputOption, toOptions, withCommonFlags } from '../flags.js';
+import { print } from '../terminal.js';
 
-export function addStatus(_program: Command): void {}
+interface Flags extends CommonFlags {
+  output: 'text' | 'json';
+}
+
+export function addStatus(program: Command): void {
+  const command = program
+    .command('status')
+    .description('Show the health, drift and last apply of each application')
+    .addOption(outputOption('text', 'json'))
+    .addHelpText('after', examples('nyl status --env prod', 'nyl status --app web -o json'));
+
+  withCommonFlags(command).action(async (path: string | undefined, flags: Flags) => {
+    const { formatStatus, status } = await import('../../api/deploy.js');
+    await print(formatStatus(await status(toOptions(path, flags)), flags.output));
+  });
+}

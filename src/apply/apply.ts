@@ -1,0 +1,61 @@
+import { throwAll } from '../model/errors.js';
+import { keyOf } from '../model/resource.js';
+import { needsRun } from '../plan/bookkeeping.js';
+import { isNamespace } from '../plan/manifest.js';
+import { outline } from '../plan/outline.js';
+import { type Plan, refusalsOf } from '../plan/plan.js';
+import type { Removal } from '../plan/removals.js';
+import { type Confirm, factsOf, type Report } from './open.js';
+import { prepare } from './prepare.js';
+import { prune } from './prune.js';
+import { Run } from './run.js';
+import type { Inventories } from './store.js';
+import type { Target } from './target.js';
+import { type Prepared, transact } from './transaction.js';
+import { Poller } from './wait.js';
+
+function postponed(removals: readonly Removal[]): Removal[] {
+  const reason = 'nothing is pruned after a failure';
+  return removals.flatMap((removal) => {
+    if (removal.action === 'forget') return [];
+    return removal.action === 'delete' ? { ...removal, action: 'keep', reason } : removal;
+  });
+}
+
+async function run(target: Target, plan: Plan, inventories: Inventories): Promise<Report> {
+  const poller = new Poller(target);
+  const applications = new Run(target, plan, inventories, poller);
+  const outcomes = await applications.all();
+  const errors = [...new Set([...outcomes.values()].flatMap((each) => (each.state === 'failed' ? each.error : [])))];
+  const { plans } = applications;
+  // An application that was planned again may turn out to have an object after all.
+  const wantedBy = new Map(
+    plans.flatMap(({ wanted, settings }) => [...wanted.keys()].map((key) => [key, settings.name])),
+  );
+  const isDue = ({ entry, action, application }: Removal) =>
+    action === 'delete' ? !wantedBy.has(keyOf(entry)) : wantedBy.get(keyOf(entry)) !== application;
+  const removals = errors.length > 0 ? postponed(plan.removals) : plan.removals.filter(isDue);
+  if (errors.length === 0) await prune(poller, applications.inventories.values(), removals, plan.vanished);
+  return { result: outline({ ...plan, applications: plans, removals }, factsOf(target, errors, outcomes)), errors };
+}
+
+export function apply(target: Target, globs: readonly string[] | undefined, confirm?: Confirm): Promise<Report> {
+  const planFrom = async (inventories: Inventories): Promise<Prepared> => {
+    const plan = await prepare(target, inventories, globs);
+    throwAll(refusalsOf(plan));
+    const { applications, removals, vanished } = plan;
+    const created = applications
+      .flatMap(({ changes }) => changes)
+      .filter(({ action, tenure }) => action === 'create' && tenure !== 'echo');
+    return {
+      writes:
+        applications.some((application) => needsRun(application) || application.isProvisional) ||
+        removals.some(({ action }) => action !== 'keep') ||
+        vanished.some((name) => inventories.get(name)?.objects.length === 0),
+      stateNamespace: created.find(({ object: { id } }) => isNamespace(id) && id.name === target.store.namespace)?.body,
+      describe: () => outline(plan, factsOf(target)),
+      run: (locked) => run(locked, plan, inventories),
+    };
+  };
+  return transact(target, planFrom, confirm);
+}

@@ -1,0 +1,53 @@
+import type { Compilation } from '../compile/compilation.js';
+import type { ChartRequest } from '../helm/helm.js';
+import type { Cluster } from '../kube/cluster.js';
+import { type GatewayOptions, withLookupGateway } from '../kube/gateway.js';
+import { NylError, placed } from '../model/errors.js';
+import type { Origin, Resource } from '../model/resource.js';
+
+export interface LookupRender {
+  resources: Resource[];
+  /** Why the chart could not be rendered against the cluster. It was rendered without. */
+  failure?: NylError;
+  /** Renders it in the same way again. */
+  repeat(): Promise<Resource[]>;
+  /** If it read a Secret: renders it with other values in that. */
+  disguised?(): Promise<Resource[]>;
+}
+
+const disguise = (value: string) => value.replace(/./gsu, (character) => (character === 'x' ? 'y' : 'x'));
+
+/** Renders a chart that uses `lookup` against the cluster, or else offline. */
+export async function renderWithLookup(
+  { session, helm }: Compilation,
+  cluster: Cluster,
+  request: ChartRequest,
+  origin: Origin,
+): Promise<LookupRender> {
+  // As an install: many charts refuse an upgrade in which `lookup` finds no password.
+  const offline = () => helm.render({ ...request, isUpgrade: false }, origin);
+  const ask = (options: Partial<GatewayOptions>) =>
+    withLookupGateway(session, cluster, { capabilities: request.capabilities, ...options }, (lookupKubeconfig) =>
+      helm.render({ ...request, lookupKubeconfig }, origin),
+    );
+  const online = async (kinds?: string[]): Promise<LookupRender> => {
+    const { result, secrets } = await ask({ kinds });
+    const again = async (options?: Partial<GatewayOptions>) => (await ask({ kinds, ...options })).result;
+    // A chart that parses what it reads fails on a disguise.
+    const disguised = () => again({ disguise }).catch(offline);
+    return { resources: result, repeat: again, disguised: secrets.length > 0 ? disguised : undefined };
+  };
+  try {
+    return await online();
+  } catch (error) {
+    if (!(error instanceof NylError)) throw error;
+    const resources = await offline().catch(() => Promise.reject(error));
+    // Helm 4 refuses an object whose kind the cluster lacks, unless the gateway is told to expect it.
+    const kinds = resources.map(({ summary }) => `${summary.apiVersion}/${summary.kind}`);
+    return online(kinds).catch((failure) => {
+      if (!(failure instanceof NylError)) throw failure;
+      placed(failure, { location: origin.locate(), chain: origin.chain });
+      return { resources, failure, repeat: offline };
+    });
+  }
+}

@@ -1,0 +1,113 @@
+import { isDeepStrictEqual } from 'node:util';
+import { refOf } from '../kube/cluster.js';
+import { ApiError, hasStatus, UnknownKindError } from '../kube/errors.js';
+import { type JsonObject, stringAt } from '../model/json.js';
+import { groupKind } from '../model/resource.js';
+import { type Change, withOutcome } from '../plan/change.js';
+import { refusal } from '../plan/desired.js';
+import { withoutInherited } from '../plan/managed-fields.js';
+import { uidOf } from '../plan/owner.js';
+import { overlay, withValue } from '../plan/paths.js';
+import {
+  afterConflict,
+  afterImmutable,
+  conflictsIn,
+  isImmutable,
+  isInvalid,
+  needsOthers,
+  rejectionError,
+} from '../plan/rejection.js';
+import { claimOwners } from './claims.js';
+import type { Target } from './target.js';
+import { managerOf, onlyIfAbsent } from './write.js';
+
+/** What will be there by the time that an object is written, though it is not now. */
+export interface Upcoming {
+  namespaces: ReadonlySet<string>;
+  /** By `groupKind`, the kinds whose CRDs the run writes. */
+  kinds: ReadonlySet<string>;
+  /** A dependency or a hook runs first, and may install any kind. */
+  mayInstallKinds: boolean;
+  /** The object holds stubs, which the server may refuse where it would take the secrets. */
+  isGuess: boolean;
+}
+
+function unchecked(change: Change): Change {
+  const after = overlay(change.live, change.body) as JsonObject;
+  return { ...withOutcome(change, after), isUnchecked: true };
+}
+
+/** The server validates an object only in a namespace that exists, so another one stands in. */
+async function previewElsewhere({ cluster }: Target, change: Change): Promise<Change> {
+  const body = withValue(onlyIfAbsent(change.body), ['metadata', 'namespace'], 'default');
+  try {
+    await cluster.apply(body, { dryRun: true });
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    const isMalformed = hasStatus(error, 400, 500) && !needsOthers(error) && !/admission webhook/.test(error.detail);
+    if (isInvalid(error) || isMalformed) return { ...change, refusal: rejectionError(change, error) };
+  }
+  return change;
+}
+
+/** A dry run of the removal lets the server put back the fields that have defaults. */
+async function afterAdoption({ cluster }: Target, applied: JsonObject): Promise<JsonObject> {
+  const stripped = withoutInherited(applied);
+  if (isDeepStrictEqual(stripped, applied)) return applied;
+  const patch = [...new Set([...Object.keys(applied), ...Object.keys(stripped)])].map((key): JsonObject => {
+    const [path, value] = [`/${key}`, stripped[key]];
+    return value === undefined ? { op: 'remove', path } : { op: 'add', path, value };
+  });
+  return cluster.patch(refOf(applied), patch, { dryRun: true }).catch((error) => {
+    if (!(error instanceof ApiError)) throw error;
+    return stripped;
+  });
+}
+
+async function tryOnServer(target: Target, change: Change): Promise<Change> {
+  const { action, body, force } = change;
+  const options = { dryRun: true, force, fieldManager: managerOf(target.owner, change) };
+  const applied = await target.cluster.apply(action === 'create' ? onlyIfAbsent(body) : body, options);
+  return withOutcome(change, action === 'adopt' ? await afterAdoption(target, applied) : applied);
+}
+
+async function afterRejection(target: Target, change: Change, error: ApiError, upcoming: Upcoming): Promise<Change> {
+  const { action, object, live } = change;
+  // A hook's last run is still there.
+  if (action === 'create' && error.status === 409) return change;
+  if (conflictsIn(error).length > 0 && !change.force) {
+    const resolved = afterConflict(change, error, target.options);
+    return resolved.refusal ? resolved : preview(target, resolved, upcoming);
+  }
+  if (action !== 'create' && isImmutable(error)) {
+    const owners = await claimOwners(target, live ? [live] : []);
+    return unchecked(afterImmutable(change, error, target.options, owners.has(uidOf(live) ?? '')));
+  }
+  const lacksNamespace = error.status === 404 && error.subject.kind === 'namespaces';
+  const mayPass = upcoming.isGuess || upcoming.kinds.has(groupKind(object.id)) || needsOthers(error);
+  const isForbidden = error.status === 403 && / cannot \w+ resource /.test(error.detail);
+  if (mayPass && !lacksNamespace && !isForbidden) return unchecked(change);
+  return { ...change, refusal: rejectionError(change, error) };
+}
+
+/** `change` with its outcome, or its refusal, from a dry run. */
+export async function preview(target: Target, change: Change, upcoming: Upcoming): Promise<Change> {
+  const { object, body } = change;
+  const isKindComing = upcoming.kinds.has(groupKind(object.id));
+  try {
+    if (!upcoming.namespaces.has(stringAt(body, 'metadata', 'namespace') ?? ''))
+      return await tryOnServer(target, change);
+    return isKindComing || upcoming.isGuess ? unchecked(change) : await previewElsewhere(target, change);
+  } catch (error) {
+    if (error instanceof ApiError) return afterRejection(target, change, error, upcoming);
+    if (!(error instanceof UnknownKindError)) throw error;
+    if (isKindComing || (upcoming.mayInstallKinds && !(await isBuiltIn(target, change)))) return unchecked(change);
+    return { ...change, refusal: refusal(object, error.message, error.hint ?? '', ['apiVersion']) };
+  }
+}
+
+/** Nothing installs a version that Kubernetes has dropped, or a misspelt kind in one of its groups. */
+async function isBuiltIn({ cluster }: Target, { object }: Change): Promise<boolean> {
+  const { group } = object.id;
+  return !group.includes('.') || (await cluster.discovery()).versionsOf(object.id).length > 0;
+}

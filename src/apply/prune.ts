@@ -1,0 +1,88 @@
+import { Stage, stageOf } from '../model/order.js';
+import { keyOf } from '../model/resource.js';
+import type { Inventory } from '../plan/inventory.js';
+import { deletionRank, depthsOf } from '../plan/order.js';
+import { uidOf } from '../plan/owner.js';
+import { isProtectedKind, keepAnnotation } from '../plan/protection.js';
+import { isStillOurs, type Removal } from '../plan/removals.js';
+import { groupBy, Observation } from './observe.js';
+import { allToTheEnd } from './settle.js';
+import type { Target } from './target.js';
+import { type Poller, Waiter } from './wait.js';
+
+const DEFAULT_TIMEOUT_MS = 5 * 60_000;
+
+export function waiterFor(poller: Poller, application: string): Waiter {
+  const { compilation, options } = poller.target;
+  const settings = compilation.applications.find(({ name }) => name === application);
+  return new Waiter(poller, application, options.timeoutMs ?? settings?.timeoutMs ?? DEFAULT_TIMEOUT_MS);
+}
+
+/** Time has passed since the plan, so each object is looked at once more. */
+async function deleteTogether(target: Target, removals: readonly Removal[], waiter: Waiter): Promise<void> {
+  const { cluster, owner, signal, options } = target;
+  const wanted = removals.map(({ entry }) => ({ ref: entry, whole: false, isMarked: true }));
+  const seen = await new Observation(cluster, owner).read(wanted);
+  const doomed = removals.flatMap((removal) => {
+    const live = seen.get(removal.entry);
+    if (!live) return [];
+    if (isStillOurs(removal.entry, live, owner) && !keepAnnotation(live))
+      return { ref: removal.entry, uid: uidOf(live) };
+    Object.assign(removal, { action: 'forget', reason: 'it was taken over during this run' });
+    return [];
+  });
+  await allToTheEnd(doomed.map(({ ref, uid }) => cluster.delete(ref, { uid, signal })));
+  // A Namespace or a volume goes only when all that uses it has gone, which may be up to others.
+  if (options.wait !== false) await waiter.untilGone(doomed.filter(({ ref }) => !isProtectedKind(ref)));
+}
+
+/** What happens around the deletion of one application's objects. */
+export type Around = (application: string, waiter: Waiter, deleteObjects: () => Promise<void>) => Promise<void>;
+
+/** Deletes in the reverse of the order of creation: dependents first, and Namespaces and CRDs last of all. */
+export async function deleteAll(
+  poller: Poller,
+  inventories: readonly Inventory[],
+  removals: readonly Removal[],
+  around: Around = (_application, _waiter, deleteObjects) => deleteObjects(),
+): Promise<void> {
+  const { target } = poller;
+  const doomed = removals.filter(({ action }) => action === 'delete');
+  const isFoundation = ({ entry }: Removal) => stageOf(entry) === Stage.Definitions;
+  const deleteOf = (application: string) => {
+    const waiter = waiterFor(poller, application);
+    const own = doomed.filter((removal) => removal.application === application && !isFoundation(removal));
+    own.sort((a, b) => deletionRank(a.entry) - deletionRank(b.entry));
+    return around(application, waiter, async () => {
+      for (const rank of groupBy(own, ({ entry }) => deletionRank(entry))) await deleteTogether(target, rank, waiter);
+    });
+  };
+  const depths = [...depthsOf(new Map(inventories.map(({ application, dependsOn }) => [application, dependsOn])))];
+  depths.sort(([, a], [, b]) => b - a);
+  for (const level of groupBy(depths, ([, depth]) => depth)) await allToTheEnd(level.map(([name]) => deleteOf(name)));
+  await deleteTogether(target, doomed.filter(isFoundation), waiterFor(poller, ''));
+}
+
+/** `inventory` without what has been deleted or forgotten. */
+export function afterRemovals(inventory: Inventory, removals: readonly Removal[]): Inventory {
+  const settled = removals.filter(
+    ({ application, action }) => application === inventory.application && action !== 'keep',
+  );
+  const gone = new Set(settled.map(({ entry }) => keyOf(entry)));
+  return { ...inventory, objects: inventory.objects.filter((entry) => !gone.has(keyOf(entry))) };
+}
+
+/** Carries out the removals of an apply, and takes them out of the inventories. */
+export async function prune(poller: Poller, inventories: Iterable<Inventory>, removals: Removal[], vanished: string[]) {
+  const { target } = poller;
+  const all = [...inventories];
+  const touched = new Set(removals.filter(({ action }) => action !== 'keep').map(({ application }) => application));
+  await deleteAll(poller, all, removals);
+  const update = async (inventory: Inventory) => {
+    const rest = afterRemovals(inventory, removals);
+    const { application, objects } = rest;
+    if (vanished.includes(application) && objects.length === 0) await target.store.remove(application);
+    else if (touched.has(application)) await target.store.write(rest);
+  };
+  await allToTheEnd(all.map(update));
+}

@@ -1,0 +1,148 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Compilation, Facts } from '../compile/compilation.js';
+import type { ChartRequest } from '../helm/helm.js';
+import type { Cluster } from '../kube/cluster.js';
+import { apiVersionOf, type Discovery } from '../kube/discovery.js';
+import type { RenderedApplication } from '../model/application.js';
+import type { Capabilities, ChartTraits } from '../model/chart.js';
+import { NylError } from '../model/errors.js';
+import { memo } from '../model/memo.js';
+import { groupKind, type Origin, type Resource } from '../model/resource.js';
+import { toJson } from '../model/value.js';
+import { releaseId, type Samples } from '../plan/desired.js';
+import { digestOf } from '../plan/digest.js';
+import { isDefinition } from '../plan/manifest.js';
+import type { ReleaseInput } from '../plan/release.js';
+import { type LookupRender, renderWithLookup } from './lookup.js';
+import type { Inventories } from './store.js';
+
+/** One chart of an application, as it was first rendered. */
+export interface ChartUse extends ReleaseInput, Partial<Omit<LookupRender, 'resources'>> {
+  traits: ChartTraits;
+  renderedAt: number;
+}
+
+export interface Sampled extends Samples {
+  /** By `releaseId`. */
+  charts: ReadonlyMap<string, ChartUse>;
+}
+
+export interface SampleJob {
+  inventories: Inventories;
+  isUpgrade(application: string, release: string): boolean;
+  /** True if the first render is exactly what was last applied, which shows that nothing in it is random. */
+  isSteady(sampled: Sampled): boolean;
+}
+
+type Pass = 'first' | 'again' | 'disguised';
+
+/** The cluster's APIs less those of the deployment's own CRDs, so that they are the same before and after an apply. */
+function capabilitiesOf(discovery: Discovery, inventories: Inventories): Capabilities {
+  const entries = [...inventories.values()].flatMap(({ objects }) => objects);
+  const own = new Set(entries.filter(isDefinition).map(({ name }) => name));
+  const ours = discovery.kinds.filter(({ plural, group }) => own.has(`${plural}.${group}`));
+  const others = new Set(discovery.kinds.filter((kind) => !ours.includes(kind)).map(apiVersionOf));
+  const hidden = new Set(ours.map((served) => `${apiVersionOf(served)}/${served.kind}`));
+  const emptied = new Set(ours.map(apiVersionOf).filter((version) => !others.has(version)));
+  const { kubeVersion, apiVersions } = discovery.capabilities;
+  const isShown = (api: string) => !hidden.has(api) && !emptied.has(api.split('/', 2).join('/'));
+  return { kubeVersion, apiVersions: apiVersions.filter(isShown) };
+}
+
+function unlessRefused(error: unknown): undefined {
+  if (!(error instanceof NylError)) throw error;
+}
+
+/** Renders applications with what the cluster knows, and as often as it takes to see what in them is unsteady. */
+export class Renderer {
+  /** The output of charts that depend on nothing but their request. */
+  readonly #steady = new Map<string, Promise<Resource[]>>();
+
+  constructor(
+    private readonly compilation: Compilation,
+    private readonly cluster: Cluster,
+  ) {}
+
+  /** One render, for those who need only to know which objects there are. */
+  async render(names: readonly string[], job: SampleJob): Promise<RenderedApplication[]> {
+    return this.compilation.render(names, (await this.#passes(job)).facts('first'));
+  }
+
+  async sample(names: readonly string[], job: SampleJob): Promise<Sampled[]> {
+    const { compilation } = this;
+    const { facts, uses } = await this.#passes(job);
+    const applications = await compilation.render(names, facts('first'));
+    const first = applications.map((rendered) => ({
+      rendered,
+      charts: new Map(uses.get(rendered.name)),
+      secretFields: new Map(),
+    }));
+    const having = (test: (use: ChartUse) => boolean) => first.filter(({ charts }) => [...charts.values()].some(test));
+    const varying = having(({ traits }) => traits.random || traits.clock).filter((each) => !job.isSteady(each));
+    const [secretFields, again, disguised] = await Promise.all([
+      compilation.secretFields(applications, facts('first')),
+      compilation.render(
+        varying.map(({ rendered }) => rendered.name),
+        facts('again', new Set(varying.map(({ rendered }) => rendered.name))),
+      ),
+      Promise.all(
+        having(({ disguised }) => disguised !== undefined).map(async ({ rendered: { name } }) => {
+          const result = await compilation.render([name], facts('disguised', new Set([name]))).catch(unlessRefused);
+          return [name, result?.[0] ?? null] as const;
+        }),
+      ).then((entries) => new Map(entries)),
+    ]);
+    return first.map((each) => {
+      const { name } = each.rendered;
+      return { ...each, secretFields, again: again.find((twin) => twin.name === name), disguised: disguised.get(name) };
+    });
+  }
+
+  async #passes(job: SampleJob) {
+    const discovery = await this.cluster.discovery();
+    const scopes = new Map(discovery.kinds.map((served) => [groupKind(served), served.namespaced]));
+    const capabilities = capabilitiesOf(discovery, job.inventories);
+    const uses = new Map<string, Map<string, ChartUse>>();
+    const firsts = new Map<string, Promise<{ resources: Resource[]; use: ChartUse }>>();
+
+    const renderChart = async (pass: Pass, asked: ChartRequest, origin: Origin, application: string) => {
+      const id = releaseId(asked.release);
+      const request = { ...asked, isUpgrade: job.isUpgrade(application, id) };
+      const valuesDigest = digestOf(toJson(request.values));
+      const key = digestOf([application, origin.locate(), valuesDigest, { ...request, values: null }]);
+      const { resources, use } = await memo(firsts, key, () => this.#first(request, origin, key, valuesDigest));
+      const known = memo(uses, application, () => new Map());
+      if (!known.has(id) || use.disguised) known.set(id, use);
+      if (pass === 'again') return (await this.#again(request, origin, use)) ?? resources;
+      return pass === 'disguised' && use.disguised ? use.disguised() : resources;
+    };
+    /** Applications outside `only` are rendered just for their CRDs. */
+    const facts = (pass: Pass, only?: ReadonlySet<string>): Facts => ({
+      capabilities,
+      defaultNamespace: 'default',
+      isNamespaced: (kind) => scopes.get(groupKind(kind)),
+      renderChart: (request, origin, name) => renderChart(only?.has(name) ? pass : 'first', request, origin, name),
+    });
+    return { facts, uses };
+  }
+
+  async #first(request: ChartRequest & { isUpgrade: boolean }, origin: Origin, key: string, valuesDigest: string) {
+    const { helm } = this.compilation;
+    const traits = await helm.mayVary(request);
+    const render = () => helm.render(request, origin);
+    const isSteady = !traits.random && !traits.clock;
+    const { resources, ...found } = traits.lookup
+      ? await renderWithLookup(this.compilation, this.cluster, request, origin)
+      : { resources: await (isSteady ? memo(this.#steady, key, render) : render()) };
+    const use: ChartUse = { ...found, isUpgrade: request.isUpgrade, valuesDigest, traits, renderedAt: Date.now() };
+    return { resources, use };
+  }
+
+  async #again(request: ChartRequest, origin: Origin, use: ChartUse): Promise<Resource[] | undefined> {
+    const { random, clock } = use.traits;
+    if (!random && !clock) return undefined;
+    // A timestamp shows itself only in another second.
+    if (clock) await sleep(Math.max(0, Math.ceil(use.renderedAt / 1000) * 1000 + 1 - Date.now()));
+    return use.repeat?.() ?? this.compilation.helm.render(request, origin);
+  }
+}

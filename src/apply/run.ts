@@ -1,0 +1,199 @@
+import { refOf } from '../kube/cluster.js';
+import { NylError, throwAll } from '../model/errors.js';
+import type { JsonObject } from '../model/json.js';
+import { memo } from '../model/memo.js';
+import { Stage, stageOf } from '../model/order.js';
+import { groupKind, keyOf, summarize } from '../model/resource.js';
+import { inventoryOf, needsRun } from '../plan/bookkeeping.js';
+import { type Change, isWrite } from '../plan/change.js';
+import type { Inventory, LastApply } from '../plan/inventory.js';
+import { isDefinition, namespaceId } from '../plan/manifest.js';
+import { depthsOf } from '../plan/order.js';
+import type { Outcome } from '../plan/outline.js';
+import { type ApplicationPlan, hooksOf, type Plan, refusalsIn, writesObjects } from '../plan/plan.js';
+import { runHooks } from './hooks.js';
+import { planApplications } from './plan-applications.js';
+import { allToTheEnd } from './settle.js';
+import type { Inventories } from './store.js';
+import { hasHealth } from './survey.js';
+import type { Target } from './target.js';
+import { type Poller, Waiter } from './wait.js';
+import { write } from './write.js';
+
+/** One application on its way through a run. */
+interface Progress {
+  plan: ApplicationPlan;
+  waiter: Waiter;
+  written: Map<string, JsonObject | null>;
+  /** Settles once its inventory lists all that it is about to write. */
+  intent?: Promise<void>;
+  /** Settles once it has nothing but webhooks left to write. */
+  workloads: Promise<void>;
+  markWorkloadsWritten(): void;
+}
+
+const inStage = ({ changes }: ApplicationPlan, stage: Stage) =>
+  changes.filter((change) => isWrite(change) && stageOf(change.object.id) === stage);
+
+/** Carries out the applications of a plan: each after its dependencies, and otherwise all at once. */
+export class Run {
+  /** As they are in the cluster now. */
+  readonly inventories: Map<string, Inventory>;
+  readonly #progress = new Map<string, Progress>();
+  readonly #outcomes = new Map<string, Promise<Outcome>>();
+  readonly #depths: ReadonlyMap<string, number>;
+  /** The Namespaces and CRDs to be written, by key and by the kind that they define. */
+  readonly #foundations = new Map<string, { change: Change; owner: Progress }>();
+  readonly #laid = new Map<Change, Promise<JsonObject>>();
+
+  constructor(
+    private readonly target: Target,
+    plan: Plan,
+    private readonly before: Inventories,
+    poller: Poller,
+  ) {
+    this.inventories = new Map(before);
+    this.#depths = depthsOf(new Map(plan.applications.map(({ settings }) => [settings.name, settings.dependsOn])));
+    for (const application of plan.applications) {
+      const { name, timeoutMs } = application.settings;
+      let markWorkloadsWritten = () => {};
+      const workloads = new Promise<void>((resolve) => {
+        markWorkloadsWritten = resolve;
+      });
+      const waiter = new Waiter(poller, name, target.options.timeoutMs ?? timeoutMs);
+      const owner: Progress = { plan: application, waiter, written: new Map(), workloads, markWorkloadsWritten };
+      this.#progress.set(name, owner);
+      for (const change of inStage(application, Stage.Definitions).filter(({ tenure }) => tenure !== 'echo')) {
+        const { defines } = summarize(change.body);
+        this.#foundations.set(keyOf(change.object.id), { change, owner });
+        if (defines) this.#foundations.set(groupKind(defines), { change, owner });
+      }
+    }
+  }
+
+  /** The plans that were run, which for provisional ones are not those that the run began with. */
+  get plans(): ApplicationPlan[] {
+    return Array.from(this.#progress.values(), ({ plan }) => plan);
+  }
+
+  async all(): Promise<Map<string, Outcome>> {
+    const names = [...this.#progress.keys()];
+    return new Map(await allToTheEnd(names.map(async (name) => [name, await this.#outcomeOf(name)] as const)));
+  }
+
+  #outcomeOf(name: string): Promise<Outcome> {
+    const progress = this.#progress.get(name);
+    if (!progress) return Promise.resolve({ state: 'succeeded' });
+    return memo(this.#outcomes, name, () => this.#attempt(progress).finally(progress.markWorkloadsWritten));
+  }
+
+  async #attempt(progress: Progress): Promise<Outcome> {
+    const { dependsOn } = progress.plan.settings;
+    const outcomes = await Promise.all(dependsOn.map((name) => this.#outcomeOf(name)));
+    const blocker = dependsOn.find((_, index) => outcomes[index]?.state !== 'succeeded');
+    if (blocker !== undefined) return { state: 'skipped', reason: `it depends on "${blocker}", which did not succeed` };
+    try {
+      await this.#apply(progress);
+      if (progress.intent || needsRun(progress.plan)) await this.#record(progress, 'succeeded');
+      return { state: 'succeeded' };
+    } catch (error) {
+      this.target.signal?.throwIfAborted();
+      if (!(error instanceof NylError)) throw error;
+      // The intent lists every object already, so the next run loses nothing if this write fails too.
+      if (progress.intent) await this.#record(progress, 'failed').catch(() => {});
+      return { state: 'failed', error };
+    }
+  }
+
+  async #apply(progress: Progress): Promise<void> {
+    const { target } = this;
+    await this.#layFoundations(progress);
+    if (progress.plan.isProvisional) await this.#planAgain(progress);
+    const { plan, waiter, written } = progress;
+    const permanent = new Set(plan.changes.map(({ object }) => keyOf(object.id)));
+    const hooks = (phase: 'pre' | 'post') =>
+      allToTheEnd(plan.releases.map((release) => runHooks({ target, waiter, written, permanent }, release[phase])));
+
+    if (writesObjects(plan)) await this.#intend(progress);
+    await hooks('pre');
+    await this.#writeAll(progress, inStage(plan, Stage.Access));
+    await this.#writeAll(progress, inStage(plan, Stage.Workloads));
+    progress.markWorkloadsWritten();
+    const webhooks = inStage(plan, Stage.Webhooks);
+    if (webhooks.some(({ action }) => action === 'create')) await this.#peersWritten(plan.settings.name);
+    await this.#writeAll(progress, webhooks);
+    if (target.options.wait !== false) await waiter.untilReady(this.#watched(progress));
+    await hooks('post');
+  }
+
+  /** A new webhook has no server yet, and would block the writes of the applications that run beside it. */
+  #peersWritten(name: string): Promise<unknown> {
+    const depthOf = (other: string) => this.#depths.get(other) ?? 0;
+    const peers = [...this.#progress].filter(([other]) => depthOf(other) <= depthOf(name));
+    return Promise.all(peers.map(([, { workloads }]) => workloads));
+  }
+
+  #watched({ plan, written }: Progress) {
+    const changes = plan.changes.filter(({ object }) => hasHealth(object.id));
+    return changes.map((change) => ({ change, state: written.get(keyOf(change.object.id)) ?? change.live }));
+  }
+
+  /** Its own Namespaces and CRDs, and those of other applications that its objects need. */
+  async #layFoundations(progress: Progress): Promise<void> {
+    const { plan, written } = progress;
+    const own = inStage(plan, Stage.Definitions);
+    const ids = [...plan.changes, ...hooksOf(plan)].map(({ object }) => object.id);
+    const needs = new Set(ids.flatMap((id) => [groupKind(id), keyOf(namespaceId(id.namespace ?? ''))]));
+    const layOwn = async (change: Change) => {
+      const key = keyOf(change.object.id);
+      await this.#intend(progress);
+      const planned = change.tenure === 'echo' ? this.#foundations.get(key) : undefined;
+      written.set(key, await this.#lay(planned ?? { change, owner: progress }));
+    };
+    const needed = [...needs].flatMap((need) => this.#foundations.get(need) ?? []);
+    await allToTheEnd<unknown>([...own.map(layOwn), ...needed.map((foundation) => this.#lay(foundation))]);
+  }
+
+  #lay({ change, owner }: { change: Change; owner: Progress }): Promise<JsonObject> {
+    return memo(this.#laid, change, async () => {
+      await this.#intend(owner);
+      const state = await write(this.target, change, owner.waiter);
+      if (isDefinition(change.object.id)) await owner.waiter.untilReady([{ change, state }]);
+      return state;
+    });
+  }
+
+  async #planAgain(progress: Progress): Promise<void> {
+    const { plan, waiter } = progress;
+    const defined = plan.changes.filter(({ object }) => this.#foundations.has(groupKind(object.id)));
+    await allToTheEnd(defined.map(({ body }) => waiter.untilServed(refOf(body))));
+    await this.target.cluster.refreshDiscovery();
+    const { applications } = await planApplications(this.target, [plan.settings.name], this.before, this.inventories);
+    const [again = plan] = applications;
+    throwAll(refusalsIn(again));
+    await progress.intent;
+    const laid = new Map(inStage(plan, Stage.Definitions).map((change) => [keyOf(change.object.id), change]));
+    const isLaid = ({ object }: Change) => laid.has(keyOf(object.id));
+    progress.plan = { ...again, changes: [...laid.values(), ...again.changes.filter((change) => !isLaid(change))] };
+    if (progress.intent) progress.intent = this.#record(progress, 'started');
+    await this.#layFoundations(progress);
+  }
+
+  async #writeAll({ waiter, written }: Progress, changes: readonly Change[]): Promise<void> {
+    const writeOne = async (change: Change) =>
+      written.set(keyOf(change.object.id), await write(this.target, change, waiter));
+    await allToTheEnd(changes.map(writeOne));
+  }
+
+  #intend(progress: Progress): Promise<void> {
+    progress.intent ??= this.#record(progress, 'started');
+    return progress.intent;
+  }
+
+  async #record({ plan, written }: Progress, result: LastApply['result']): Promise<void> {
+    this.target.signal?.throwIfAborted();
+    const inventory = inventoryOf(plan, written, { time: new Date().toISOString(), result });
+    await this.target.store.write(inventory);
+    this.inventories.set(inventory.application, inventory);
+  }
+}

@@ -1,0 +1,27 @@
+import type { Compilation } from '../compile/compilation.js';
+import type { Cluster } from '../kube/cluster.js';
+import type { Session } from '../model/session.js';
+import type { Permissions } from '../plan/change.js';
+import type { Owner } from '../plan/owner.js';
+import type { Renderer } from './render.js';
+import type { InventoryStore } from './store.js';
+
+export interface RunOptions extends Permissions {
+  /** `false` keeps the order, but waits only for CRDs and hooks. */
+  wait?: boolean;
+  /** Replaces each application's own `timeout`. */
+  timeoutMs?: number;
+}
+
+/** A deployment and the cluster that it goes to. */
+export interface Target {
+  compilation: Compilation;
+  session: Session;
+  cluster: Cluster;
+  owner: Owner;
+  store: InventoryStore;
+  renderer: Renderer;
+  options: RunOptions;
+  /** Once it aborts, no more is written. */
+  signal?: AbortSignal;
+}

@@ -1,0 +1,87 @@
+import pRetry from 'p-retry';
+import { refOf } from '../kube/cluster.js';
+import { ApiError, hasStatus } from '../kube/errors.js';
+import { type JsonObject, stringAt } from '../model/json.js';
+import { describeId } from '../model/resource.js';
+import type { Change } from '../plan/change.js';
+import { refusal } from '../plan/desired.js';
+import { FIELD_MANAGER, inheritedManagedFields } from '../plan/managed-fields.js';
+import { isOurs, type Owner, ownerId, uidOf } from '../plan/owner.js';
+import { withValue } from '../plan/paths.js';
+import { rejectionError } from '../plan/rejection.js';
+import type { Target } from './target.js';
+import type { Waiter } from './wait.js';
+
+/** Under one name, two deployments would remove each other's fields from a Namespace that both use. */
+export function managerOf(owner: Owner, { tenure }: Change): string {
+  return tenure === 'borrowed' ? `${FIELD_MANAGER}:${ownerId(owner)}` : FIELD_MANAGER;
+}
+
+/** The server ignores a resourceVersion when it creates an object, and no object that exists has this one. */
+export const onlyIfAbsent = (body: JsonObject) => withValue(body, ['metadata', 'resourceVersion'], '1');
+
+/** The cluster puts these into each new namespace. */
+const isAutomatic = ({ object: { id } }: Change) =>
+  ['ServiceAccount/default', 'ConfigMap/kube-root-ca.crt'].includes(`${id.kind}/${id.name}`);
+
+export function appeared({ object }: Change) {
+  const message = `${describeId(object.id)} was created by someone else during this apply`;
+  return refusal(object, message, 'run nyl diff to see how things stand now');
+}
+
+async function create({ cluster, owner, signal }: Target, change: Change): Promise<JsonObject> {
+  try {
+    return await cluster.apply(onlyIfAbsent(change.body), { signal });
+  } catch (error) {
+    if (!hasStatus(error, 409)) throw error;
+    const live = await cluster.get(refOf(change.body));
+    if (live && change.tenure === 'shared') return live;
+    if (live && !isOurs(live, owner) && !isAutomatic(change)) throw appeared(change);
+    return cluster.apply(change.body, { force: true, signal });
+  }
+}
+
+/** Until the fields of Helm and kubectl are ours, removing one from the source would not remove it. */
+async function inheritFields({ cluster, signal }: Target, { body }: Change): Promise<void> {
+  const live = await cluster.get(refOf(body));
+  const managedFields = live && inheritedManagedFields(live);
+  if (!managedFields) return;
+  const resourceVersion = stringAt(live, 'metadata', 'resourceVersion') ?? '';
+  await cluster.patch(refOf(body), { metadata: { resourceVersion, managedFields } }, { signal });
+}
+
+async function send(target: Target, change: Change, waiter: Waiter): Promise<JsonObject> {
+  const { cluster, owner, signal } = target;
+  const { action, body, live, force } = change;
+  if (action === 'replace') {
+    await cluster.delete(refOf(body), { uid: uidOf(live), signal });
+    await waiter.untilGone([{ ref: refOf(body), uid: uidOf(live) }]);
+  }
+  if (action === 'create' || action === 'replace') return create(target, change);
+  if (action === 'adopt') {
+    await pRetry(() => inheritFields(target, change), {
+      minTimeout: 20,
+      shouldRetry: ({ error }) => hasStatus(error, 409),
+    });
+  }
+  return cluster.apply(body, { force, signal, fieldManager: managerOf(owner, change) });
+}
+
+/** A new kind, or a new namespace's ServiceAccount, is there a moment after it is announced. */
+const isEarly = (error: unknown) =>
+  hasStatus(error, 403, 404) &&
+  /serviceaccount .* not found|could not find the requested resource|^HTTP 404/.test(error.detail);
+
+/** Carries out one change, and gives the object as the server has it then. */
+export async function write(target: Target, change: Change, waiter: Waiter): Promise<JsonObject> {
+  await waiter.untilServed(refOf(change.body));
+  try {
+    const patience = { retries: 6, minTimeout: 100, signal: target.signal };
+    return await pRetry(() => send(target, change, waiter), {
+      ...patience,
+      shouldRetry: ({ error }) => isEarly(error),
+    });
+  } catch (error) {
+    throw error instanceof ApiError ? rejectionError(change, error) : error;
+  }
+}

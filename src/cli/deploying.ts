@@ -1,0 +1,59 @@
+import type { Command } from 'commander';
+import type { DeployResult, ResultFormat } from '../api/deploy.js';
+import { NylError } from '../model/errors.js';
+import { collect } from './flags.js';
+import { hasColor, print, printError } from './terminal.js';
+
+export const isInteractive = () => process.stdin.isTTY === true;
+
+export function withProtectedFlag(command: Command): Command {
+  return command.option(
+    '--prune-protected <kind/name>',
+    'let this object be deleted although it may hold data',
+    collect,
+  );
+}
+
+/** The flags that shape a plan, so that `diff` can show any `apply`. */
+export function withPlanFlags(command: Command): Command {
+  return withProtectedFlag(command.option('--prune', 'delete objects that have left the source'))
+    .option('--allow-empty', 'prune an application that renders nothing or has left the source')
+    .option('--adopt', 'take over objects that belong to Helm, to another deployment or to no one')
+    .option('--force-conflicts', 'take fields from the controllers that manage them')
+    .option('--recreate', 'replace objects whose immutable fields have changed')
+    .option('--regenerate', 'replace the passwords and certificates that charts made at random');
+}
+
+/** Prints the result of `work`, also when it tells of a failure. */
+export async function printResult(work: Promise<DeployResult>, format: ResultFormat): Promise<DeployResult> {
+  const { DeployError, formatResult } = await import('../api/deploy.js');
+  const show = (result: DeployResult) => print(formatResult(result, format, { color: hasColor(process.stdout) }));
+  const result = await work.catch(async (error) => {
+    if (error instanceof DeployError) await show(error.result);
+    throw error;
+  });
+  await show(result);
+  return result;
+}
+
+/** Shows a plan on the terminal and asks whether to run it. */
+export function askTo(verb: string) {
+  return async (plan: DeployResult): Promise<boolean> => {
+    const { formatResult } = await import('../api/deploy.js');
+    const { createInterface } = await import('node:readline/promises');
+    await printError(formatResult(plan, 'text', { color: hasColor(process.stderr) }));
+    const terminal = createInterface({ input: process.stdin, output: process.stderr });
+    const closed = new Promise<string>((resolve) => terminal.once('close', () => resolve('')));
+    const answer = await Promise.race([terminal.question(`${verb}? [y/N] `).catch(() => ''), closed]);
+    terminal.close();
+    return /^y(es)?$/i.test(answer.trim());
+  };
+}
+
+/** Aborts on the first Ctrl-C or SIGTERM, so that the Lease is released. A second one ends the process. */
+export function interruption(): AbortSignal {
+  const controller = new AbortController();
+  const reason = new NylError('interrupted', { hint: 'run the command again; it finishes what this run began' });
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => controller.abort(reason));
+  return controller.signal;
+}

@@ -1,0 +1,96 @@
+import { type JsonObject, stringAt } from '../model/json.js';
+import { keyOf } from '../model/resource.js';
+import { type Change, isUntouched, isWrite } from './change.js';
+import type { Entry, Inventory, LastApply } from './inventory.js';
+import { writesDigest } from './managed-fields.js';
+import { type Mask, masksSomething, mergeMasks } from './masks.js';
+import { uidOf } from './owner.js';
+import { type ApplicationPlan, writesObjects } from './plan.js';
+
+/** By `keyOf`, the server's answer to each write so far; null for a hook that has been deleted again. */
+export type Written = ReadonlyMap<string, JsonObject | null>;
+
+/** Checking this many objects one by one on every run costs more than recording that they are right. */
+const STALE_ENTRIES = 8;
+
+const unlessEmpty = (masks: readonly Mask[]) => (masks.length > 0 ? masks : undefined);
+
+/** The entry for an object that is about to be written. */
+export function intendedEntry({ object, action, entry, tenure, live }: Change): Entry {
+  return {
+    ...object.id,
+    uid: action === 'create' || action === 'replace' ? undefined : uidOf(live),
+    digest: entry?.digest,
+    masked: unlessEmpty(object.masked),
+    generated: unlessEmpty(mergeMasks(object.generated, entry?.generated)),
+    borrowed: tenure === 'borrowed' || undefined,
+  };
+}
+
+function confirmedEntry(change: Change, state: JsonObject): Entry {
+  const entry = { ...intendedEntry(change), uid: uidOf(state) };
+  if (change.tenure === 'shared' || change.tenure === 'echo') return entry;
+  // An object that was not written may have been read as metadata only.
+  const current = (masks: readonly Mask[] = []) =>
+    masks.filter((mask) => !isWrite(change) || masksSomething(state, mask));
+  return {
+    ...entry,
+    digest: change.digest,
+    resourceVersion: stringAt(state, 'metadata', 'resourceVersion'),
+    writes: writesDigest(state),
+    masked: unlessEmpty(current(entry.masked)),
+    generated: unlessEmpty(current(entry.generated)),
+  };
+}
+
+function entryOf(change: Change, written: Written): Entry {
+  const state = isWrite(change) ? written.get(keyOf(change.object.id)) : change.live;
+  return state ? confirmedEntry(change, state) : intendedEntry(change);
+}
+
+/** The inventory at any point of an apply. It lists all that may exist; only pruning takes an entry out. */
+export function inventoryOf(application: ApplicationPlan, written: Written, lastApply: LastApply): Inventory {
+  const { settings, inventory, changes, releases } = application;
+  const entries = new Map(inventory?.objects.map((entry) => [keyOf(entry), entry]));
+  for (const { record, pre, post } of releases) {
+    for (const hook of [...pre, ...post]) {
+      const key = keyOf(hook.object.id);
+      if (written.get(key) === null) entries.delete(key);
+      else entries.set(key, { ...intendedEntry(hook), uid: uidOf(written.get(key) ?? undefined), hook: record.digest });
+    }
+  }
+  for (const change of changes) entries.set(keyOf(change.object.id), entryOf(change, written));
+  const isDone = lastApply.result === 'succeeded';
+  return {
+    application: settings.name,
+    dependsOn: settings.dependsOn,
+    lastApply,
+    releases: releases.map(({ record, event, isDue }) => ({
+      ...record,
+      pending: isDue && !isDone ? event : undefined,
+    })),
+    objects: [...entries.values()],
+  };
+}
+
+/** Recorded objects that the application no longer has. A hook with a random name stays until its release changes. */
+export function orphansOf({ inventory, wanted, releases }: ApplicationPlan): Entry[] {
+  const digests = new Set<string | undefined>(releases.map(({ record }) => record.digest));
+  return inventory?.objects.filter((entry) => !wanted.has(keyOf(entry)) && !digests.has(entry.hook)) ?? [];
+}
+
+/** False if an apply would leave both the objects and the inventory as they are. */
+export function needsRun(application: ApplicationPlan): boolean {
+  const { inventory, changes, releases, settings } = application;
+  if (!inventory) return changes.length + releases.length > 0;
+  if (inventory.lastApply.result !== 'succeeded' || inventory.handedOver || writesObjects(application)) return true;
+  const recorded = new Map(inventory.objects.map((entry) => [keyOf(entry), entry]));
+  const outdated = changes.some(({ object, live, digest, tenure }) => {
+    const entry = recorded.get(keyOf(object.id));
+    return !entry || entry.uid !== uidOf(live) || (tenure === undefined && entry.digest !== digest);
+  });
+  const stale = changes.filter(({ entry, live }) => entry?.digest && live && !isUntouched(entry, live));
+  const facts = [settings.dependsOn, releases.map(({ record }) => record)];
+  const isRecorded = JSON.stringify(facts) === JSON.stringify([inventory.dependsOn, inventory.releases]);
+  return outdated || !isRecorded || stale.length > STALE_ENTRIES;
+}

@@ -1,0 +1,123 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { NylError } from '../model/errors.js';
+import { type JsonObject, stringAt, valueAt } from '../model/json.js';
+import { describeId } from '../model/resource.js';
+import { type Desired, refusal } from './desired.js';
+import { digestOf } from './digest.js';
+import type { Entry } from './inventory.js';
+import { hasStatusWrites, writesDigest } from './managed-fields.js';
+import { comparable, isNamespace, withLabels } from './manifest.js';
+import { mergeMasks } from './masks.js';
+import { holderOf, isOurs, isTerminating, type Owner, ownerLabels, uidOf } from './owner.js';
+
+/** What a run is allowed to do. Each is the flag of that name. */
+export interface Permissions {
+  /** Delete objects that have left the source. */
+  prune?: boolean;
+  /** `KIND/NAME` or `KIND/NAMESPACE/NAME` of objects that may be deleted although that could lose data. */
+  pruneProtected?: readonly string[];
+  /** Prune an application that renders nothing, or has left the source. */
+  allowEmpty?: boolean;
+  /** Take over objects that belong to another deployment, to Helm or to no one. */
+  adopt?: boolean;
+  /** Take fields from the controllers that manage them. */
+  forceConflicts?: boolean;
+  /** Replace objects whose immutable fields have changed. */
+  recreate?: boolean;
+  /** Replace the values that charts made at random. */
+  regenerate?: boolean;
+}
+
+export type Cause = 'source' | 'drift' | 'source and drift';
+
+/** What is to be done about one desired object. */
+export interface Change {
+  object: Desired;
+  action: 'none' | 'create' | 'update' | 'adopt' | 'replace';
+  cause: Cause;
+  /** What is sent. */
+  body: JsonObject;
+  digest: string;
+  force: boolean;
+  /**
+   * For a Namespace that is not ours alone. `shared` comes from `createNamespace`, and is only ever created. `echo`
+   * is the same when another application creates it in this run. `borrowed` was there before.
+   */
+  tenure?: 'shared' | 'echo' | 'borrowed';
+  entry?: Entry;
+  /** Only its metadata, unless it was compared. */
+  live?: JsonObject;
+  /** What the object will be. */
+  after?: JsonObject;
+  /** The server could not try the change, because it needs something that this run has yet to create. */
+  isUnchecked?: boolean;
+  notes: string[];
+  refusal?: NylError;
+}
+
+export const isWrite = ({ action }: Change) => action !== 'none';
+
+/** True if nobody has written to more than the status since the apply that `entry` records. */
+export function isUntouched(entry: Entry, live: JsonObject): boolean {
+  if (uidOf(live) !== entry.uid) return false;
+  if (stringAt(live, 'metadata', 'resourceVersion') === entry.resourceVersion) return true;
+  return entry.writes !== undefined && hasStatusWrites(live) && writesDigest(live) === entry.writes;
+}
+
+function notOurs(object: Desired, live: JsonObject, owner: Owner): NylError {
+  const { by, label } = holderOf(live, owner);
+  const hints = {
+    deployment: 'pass --adopt to take it over in place; that is also how to rename a deployment',
+    helm: 'pass --adopt to take it over in place, and do not run helm uninstall afterwards',
+    nobody: 'pass --adopt to take it over in place, or give this one another name',
+  };
+  return refusal(object, `${describeId(object.id)} already exists and belongs to ${label}`, hints[by]);
+}
+
+function creation(object: Desired, entry: Entry | undefined, owner: Owner): Change {
+  const body = withLabels(object.body, ownerLabels(owner));
+  const masked = mergeMasks(object.masked, entry?.masked);
+  const cause = entry?.uid && entry.hook === undefined ? 'drift' : 'source';
+  const digest = digestOf(object.body);
+  return { object: { ...object, masked }, action: 'create', cause, body, digest, force: false, entry, notes: [] };
+}
+
+function beingDeleted(object: Desired): NylError {
+  const hint = 'apply again when it is gone; if it stays, look at its finalizers';
+  return refusal(object, `${describeId(object.id)} is being deleted`, hint);
+}
+
+/** The change as far as metadata can tell. An `update` or `adopt` still has to be tried on the server. */
+export function triage(
+  object: Desired,
+  live: JsonObject | undefined,
+  entry: Entry | undefined,
+  { owner, adopt }: { owner: Owner } & Permissions,
+): Change {
+  const created = creation(object, entry, owner);
+  if (!live) return created;
+  const isSame = entry?.digest === created.digest;
+  const action = isSame && isUntouched(entry, live) ? 'none' : 'update';
+  const change: Change = { ...created, action, live, cause: isSame ? 'drift' : 'source' };
+  if (isTerminating(live)) return { ...change, action: 'update', refusal: beingDeleted(object) };
+  if (isOurs(live, owner, entry?.uid)) return change;
+  if (adopt) return { ...change, action: 'adopt', cause: 'source' };
+  if (!isNamespace(object.id)) return { ...change, action: 'adopt', refusal: notOurs(object, live, owner) };
+  const isBare = !['labels', 'annotations'].some((field) => valueAt(object.body, 'metadata', field));
+  return { ...change, tenure: 'borrowed', body: object.body, action: isBare && !entry ? 'none' : action };
+}
+
+/** The Namespace of `createNamespace`. If it exists, it is used as it is. */
+export function triageShared(object: Desired, live: JsonObject | undefined, entry: Entry | undefined, owner: Owner) {
+  const change: Change = { ...creation(object, entry, owner), tenure: 'shared' };
+  if (!live) return change;
+  if (isTerminating(live)) return { ...change, refusal: beingDeleted(object) };
+  return { ...change, live, action: 'none', tenure: isOurs(live, owner, entry?.uid) ? 'shared' : 'borrowed' } as Change;
+}
+
+/** `change` with its outcome. An update that alters nothing is none. */
+export function withOutcome(change: Change, after: JsonObject): Change {
+  const { action, live } = change;
+  const isIdle = action === 'update' && live && isDeepStrictEqual(comparable(live), comparable(after));
+  return isIdle ? { ...change, action: 'none' } : { ...change, after };
+}

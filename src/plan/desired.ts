@@ -1,0 +1,90 @@
+import type { RenderedApplication } from '../model/application.js';
+import type { Release } from '../model/chart.js';
+import { differingPointers } from '../model/differences.js';
+import { NylError } from '../model/errors.js';
+import { fromPointer, type JsonObject, type Path } from '../model/json.js';
+import { memo } from '../model/memo.js';
+import { keyOf, type Origin, type Resource, type ResourceId } from '../model/resource.js';
+import { toApplied } from './manifest.js';
+import { type Mask, maskAt, mergeMasks } from './masks.js';
+
+/** An object as the source wants it. */
+export interface Desired {
+  id: ResourceId;
+  body: JsonObject;
+  origin: Origin;
+  /** The events of a hook. Empty for any other object. */
+  events: readonly string[];
+  masked: Mask[];
+  generated: Mask[];
+  /** The same object from a second render, if its chart may vary. */
+  twin?: JsonObject;
+  /** Fields that depend on a secret. Under stubs, their values are unknown. */
+  secretPaths: Path[];
+}
+
+/** An application, rendered as often as it takes to tell its secret and unstable fields. */
+export interface Samples {
+  rendered: RenderedApplication;
+  /** A second render, if a chart may vary. */
+  again?: RenderedApplication;
+  /** If a chart read a Secret through `lookup`: a render with other values in it, or null if there can be none. */
+  disguised?: RenderedApplication | null;
+  /** JSON pointers by `keyOf` the object. */
+  secretFields: ReadonlyMap<string, readonly string[]>;
+}
+
+export const isHook = ({ events }: Desired) => events.length > 0;
+
+export function releaseId(release: Release | undefined): string {
+  return release ? `${release.namespace}/${release.name}/${release.chart.name}` : '';
+}
+
+export function refusal({ origin }: Desired, message: string, hint: string, path?: Path): NylError {
+  return new NylError(message, { location: origin.locate(path), chain: origin.chain, hint });
+}
+
+export function toDesired(resource: Resource, secretPointers: readonly string[] = []): Desired {
+  const { group, kind, namespace, name, origin, summary } = resource;
+  const body = toApplied(resource.body);
+  const secretPaths = secretPointers.map((pointer) => fromPointer(pointer.replace(/^\/stringData\//, '/data/')));
+  const masked = mergeMasks(secretPaths.map((path) => maskAt(body, path)));
+  const id = { group, kind, namespace, name };
+  return { id, body, origin, events: summary.hooks, masked, generated: [], secretPaths };
+}
+
+const objectsOf = ({ resources, hooks }: RenderedApplication) => [...resources, ...hooks];
+
+/** Finds an object in another render, by its position if its name is random. */
+function twinsIn(application: RenderedApplication): (resource: Resource, position: number) => Resource | undefined {
+  const objects = objectsOf(application);
+  const byKey = new Map(objects.map((object) => [keyOf(object), object]));
+  return (resource, position) => {
+    const inPlace = objects[position]?.kind === resource.kind ? objects[position] : undefined;
+    return inPlace?.name === resource.name ? inPlace : (byKey.get(keyOf(resource)) ?? inPlace);
+  };
+}
+
+/** Whatever moves with the values that `lookup` read from a Secret was made from them. */
+function lookedUpMasks({ body }: Desired, disguised: Resource | undefined): Mask[] {
+  const { apiVersion = null, kind = null, metadata = null } = body;
+  const bare = disguised ? toApplied(disguised.body) : { apiVersion, kind, metadata };
+  return differingPointers(body, bare).map((pointer) => maskAt(body, fromPointer(pointer)));
+}
+
+/** The objects and hooks of an application, by `releaseId`. */
+export function desiredByRelease({ rendered, again, disguised, secretFields }: Samples): Map<string, Desired[]> {
+  const [twinOf, disguisedOf] = [again, disguised].map((render) => render && twinsIn(render));
+  const releases = new Map<string, Desired[]>();
+  for (const [position, resource] of objectsOf(rendered).entries()) {
+    const object = toDesired(resource, secretFields.get(keyOf(resource)));
+    const { release } = resource.origin;
+    const twin = release && twinOf?.(resource, position);
+    if (twin && twin.yaml !== resource.yaml) object.twin = toApplied(twin.body);
+    if (release && disguised !== undefined) {
+      object.masked = mergeMasks(object.masked, lookedUpMasks(object, disguisedOf?.(resource, position)));
+    }
+    memo(releases, releaseId(release), () => []).push(object);
+  }
+  return releases;
+}

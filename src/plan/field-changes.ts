@@ -1,0 +1,63 @@
+import { isDeepStrictEqual } from 'node:util';
+import { describePath, isObject, type Json } from '../model/json.js';
+import { MASK } from '../model/redactor.js';
+import { type Guarded, Hidden, unwrap } from './masks.js';
+import { itemNames } from './paths.js';
+
+export interface FieldChange {
+  /** Such as `spec.containers[web].image`. A list item goes by its name if it has one. */
+  path: string;
+  /** Absent for a field that is added. */
+  before?: Json;
+  /** Absent for a field that is removed. */
+  after?: Json;
+}
+
+type Side = Guarded | undefined;
+type Children = Map<string, Guarded>;
+
+export const shown = (node: Guarded): Json => unwrap(node, () => MASK);
+const real = (node: Side) => (node === undefined ? undefined : unwrap(node, ({ value }) => value));
+const isMap = (node: Side) => node === undefined || (isObject(node) && !(node instanceof Hidden));
+
+function mapChildren(node: Side): Children {
+  const step = (key: string) => describePath(['_', key]).slice(1);
+  return new Map(Object.entries(node ?? {}).map(([key, child]) => [step(key), child]));
+}
+
+/** Items by name, if they all have one and none has changed places. Otherwise by position. */
+function listChildren(before: Guarded[], after: Guarded[]): [Children, Children] {
+  const [old, next] = [itemNames(before), itemNames(after)];
+  const common = (names: string[], others: string[]) => names.filter(Set.prototype.has, new Set(others));
+  const byName = old && next && isDeepStrictEqual(common(old, next), common(next, old));
+  const children = (list: Guarded[], names: string[] | undefined) =>
+    new Map(list.map((item, index) => [`[${byName ? names?.[index] : index}]`, item]));
+  return [children(before, old), children(after, next)];
+}
+
+function childrenOf(before: Side, after: Side): [Children, Children] | undefined {
+  if (Array.isArray(before) && Array.isArray(after)) return listChildren(before, after);
+  return isMap(before) && isMap(after) ? [mapChildren(before), mapChildren(after)] : undefined;
+}
+
+function* walk(before: Side, after: Side, path: string): Generator<FieldChange> {
+  const children = childrenOf(before, after);
+  const steps = new Set(children?.flatMap((side) => [...side.keys()]));
+  // A list item that comes or goes reads best as a whole.
+  const isWhole = path.endsWith(']') && (before === undefined || after === undefined);
+  if (children && steps.size > 0 && !isWhole) {
+    for (const step of steps) yield* walk(children[0].get(step), children[1].get(step), path + step);
+  } else if (!isDeepStrictEqual(real(before), real(after))) {
+    // A field that holds a secret now may have held one before, and the other way round.
+    const show = before instanceof Hidden || after instanceof Hidden ? () => MASK : shown;
+    yield {
+      path: path.replace(/^\./, ''),
+      ...(before !== undefined && { before: show(before) }),
+      ...(after !== undefined && { after: show(after) }),
+    };
+  }
+}
+
+export function fieldChanges(before: Guarded, after: Guarded): FieldChange[] {
+  return [...walk(before, after, '')];
+}

@@ -1,0 +1,129 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { NylError } from '../model/errors.js';
+import { type JsonObject, stringAt } from '../model/json.js';
+import { describeId, type ResourceId } from '../model/resource.js';
+import { digestOf } from './digest.js';
+import { idOf } from './manifest.js';
+import type { Mask } from './masks.js';
+import { nameOf, type Owner, ownerId, slug } from './owner.js';
+
+export const INVENTORY_VERSION = 1;
+
+/** An object that nyl wrote, or was about to write. */
+export interface Entry extends ResourceId {
+  /** Absent until the server has confirmed that the object was created. */
+  uid?: string;
+  /** Of the manifest that was last applied. */
+  digest?: string;
+  /** With `writes`, the state in which that apply left the object. */
+  resourceVersion?: string;
+  writes?: string;
+  /** Fields that hold or held a secret. */
+  masked?: readonly Mask[];
+  /** Fields whose value a chart made at random. */
+  generated?: readonly Mask[];
+  /** For a hook, the digest of the release that ran it. */
+  hook?: string;
+  /** A Namespace that was there before, and is never deleted. */
+  borrowed?: true;
+}
+
+export type HookEvent = 'install' | 'upgrade';
+
+/** One use of a chart, or with the id `""`, the application's objects that come from no chart. */
+export interface ReleaseRecord {
+  id: string;
+  chart?: { name: string; version: string; release: string };
+  /** Of its objects and hooks, less the unstable fields. */
+  digest: string;
+  /** Each is the position of an object, then a JSON pointer. */
+  unstable?: string[];
+  /** Names that the chart made at random, by the position of the object. */
+  names?: Record<number, string>;
+  /** What the chart was told as `.Release.IsUpgrade`. */
+  isUpgrade: boolean;
+  /** Set until the hooks of this event have all succeeded. */
+  pending?: HookEvent;
+}
+
+export interface LastApply {
+  /** ISO 8601. */
+  time: string;
+  /** `started` stays if the run was killed. */
+  result: 'started' | 'succeeded' | 'failed' | 'deleted';
+}
+
+/** What nyl remembers of one application. */
+export interface Inventory {
+  application: string;
+  dependsOn: readonly string[];
+  lastApply: LastApply;
+  /** Another tool runs the application now. nyl neither applies, prunes nor deletes it. */
+  handedOver?: { to: string; at: string };
+  releases: ReleaseRecord[];
+  objects: Entry[];
+}
+
+const INVENTORY_LABEL = 'nyl/inventory';
+const DATA_KEY = 'inventory.json.gz';
+const MAX_SECRET_BYTES = 2 ** 20;
+/** What the server's answers add to an entry, compressed. */
+const CONFIRMATION_BYTES = 70;
+
+export const inventorySelector = (owner: Owner) => `${INVENTORY_LABEL}=${ownerId(owner)}`;
+
+export function inventoryName(owner: Owner, application: string): string {
+  const unique = digestOf([ownerId(owner), application]).slice(0, 12);
+  return `nyl.${slug(nameOf(owner), 40)}.${slug(application, 63)}.${unique}`;
+}
+
+function pack(owner: Owner, inventory: Inventory): Buffer {
+  const identity = { version: INVENTORY_VERSION, deployment: nameOf(owner), environment: owner.environment };
+  return gzipSync(JSON.stringify({ ...identity, ...inventory }));
+}
+
+/** True if the inventory will still fit in a Secret once all its objects are confirmed. */
+export function fitsInSecret(owner: Owner, inventory: Inventory): boolean {
+  const unconfirmed = inventory.objects.filter(({ uid }) => uid === undefined).length;
+  return pack(owner, inventory).length + unconfirmed * CONFIRMATION_BYTES < MAX_SECRET_BYTES;
+}
+
+export function toSecret(owner: Owner, namespace: string, inventory: Inventory): JsonObject {
+  const name = inventoryName(owner, inventory.application);
+  return {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { name, namespace, labels: { [INVENTORY_LABEL]: ownerId(owner) } },
+    type: INVENTORY_LABEL,
+    data: { [DATA_KEY]: pack(owner, inventory).toString('base64') },
+  };
+}
+
+export const isInventory = (object: JsonObject) =>
+  stringAt(object, 'metadata', 'labels', INVENTORY_LABEL) !== undefined;
+
+function unpack(secret: JsonObject): (Inventory & { version: number }) | undefined {
+  try {
+    const packed = Buffer.from(stringAt(secret, 'data', DATA_KEY) ?? '', 'base64');
+    return JSON.parse(gunzipSync(packed, { maxOutputLength: 64 * MAX_SECRET_BYTES }).toString());
+  } catch {
+    return undefined;
+  }
+}
+
+export function fromSecret(secret: JsonObject): Inventory {
+  const stored = unpack(secret);
+  const where = `the inventory in ${describeId(idOf(secret))}`;
+  if (stored && stored.version > INVENTORY_VERSION) {
+    throw new NylError(`${where} has format version ${stored.version}, and this nyl reads up to ${INVENTORY_VERSION}`, {
+      hint: 'a newer nyl wrote it; upgrade this one',
+    });
+  }
+  if (!Array.isArray(stored?.objects) || !Array.isArray(stored.releases)) {
+    throw new NylError(`${where} is damaged`, {
+      hint: 'delete that Secret and apply again; objects that had already left the source are then not pruned',
+    });
+  }
+  const { application, dependsOn, lastApply, handedOver, releases, objects } = stored;
+  return { application, dependsOn, lastApply, handedOver, releases, objects };
+}

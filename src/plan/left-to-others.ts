@@ -1,0 +1,69 @@
+import { describePath, fromPointer, type JsonObject, type Path, stringAt, valueAt } from '../model/json.js';
+import { groupOf, keyOf } from '../model/resource.js';
+import type { Desired } from './desired.js';
+import { isController, isNyl, isPredecessor, ownersOf, type Writer } from './managed-fields.js';
+import { caBundlePaths } from './manifest.js';
+import { annotationOf } from './owner.js';
+import { counterpart, withValue } from './paths.js';
+
+const REPLICAS = ['spec', 'replicas'];
+
+export function ignoredPointers(object: JsonObject): string[] {
+  const pointers = annotationOf(object, 'nyl/ignore-fields')?.split(',') ?? [];
+  return pointers.map((pointer) => pointer.trim()).filter(Boolean);
+}
+
+/** Keys of the objects that a HorizontalPodAutoscaler or a KEDA ScaledObject among `objects` scales. */
+export function autoscaledKeys(objects: readonly Desired[]): Set<string> {
+  const scalers = objects.filter(({ id }) => id.kind === 'HorizontalPodAutoscaler' || id.kind === 'ScaledObject');
+  return new Set(
+    scalers.map(({ id, body }) => {
+      const target = (field: string) => stringAt(body, 'spec', 'scaleTargetRef', field);
+      const group = groupOf(target('apiVersion') ?? 'apps/v1');
+      return keyOf({
+        group,
+        kind: target('kind') ?? 'Deployment',
+        namespace: id.namespace,
+        name: target('name') ?? '',
+      });
+    }),
+  );
+}
+
+const becomesOurs = (writer: Writer) => isNyl(writer) || isPredecessor(writer);
+
+const isAutoscaler = ({ manager, subresource }: Writer) =>
+  isController(manager) && (subresource === 'scale' || /kube-controller-manager|autoscal|hpa|keda/i.test(manager));
+
+/** The server removes a field that its only owner stops sending, so a field that is ours is sent as it is. */
+function leave(body: JsonObject, path: Path, live: JsonObject): JsonObject {
+  const livePath = counterpart(body, path, live);
+  const owners = ownersOf(live, livePath);
+  const isListItem = Array.isArray(valueAt(body, ...path.slice(0, -1)));
+  const isTheirs = owners.length > 0 && !owners.some(becomesOurs) && !isListItem;
+  const isMoot = valueAt(body, ...path) === undefined && !owners.some(becomesOurs);
+  const hasParent = valueAt(body, ...path.slice(0, -1)) !== undefined;
+  if (isMoot || !hasParent) return body;
+  return withValue(body, path, isTheirs ? undefined : valueAt(live, ...livePath));
+}
+
+/** `body` as it is sent to an object that exists: without a say in the fields that others look after. */
+export function leaveToOthers(body: JsonObject, live: JsonObject, isAutoscaled: boolean) {
+  const takenBy = (path: Path, test: (writer: Writer) => boolean) => {
+    const writer = ownersOf(live, counterpart(body, path, live)).find(test);
+    return writer && valueAt(body, ...path) !== undefined ? [{ path, manager: writer.manager }] : [];
+  };
+  const taken = [
+    ...takenBy(REPLICAS, isAutoscaler),
+    ...caBundlePaths(body).flatMap((path) => takenBy(path, ({ manager }) => isController(manager))),
+  ];
+  const paths = [
+    ...ignoredPointers(body).map(fromPointer),
+    ...taken.map(({ path }) => path),
+    ...(isAutoscaled ? [REPLICAS] : []),
+  ];
+  return {
+    body: paths.reduce((rest, path) => leave(rest, path, live), body),
+    notes: taken.map(({ path, manager }) => `${describePath(path)} is left to "${manager}"`),
+  };
+}

@@ -1,0 +1,85 @@
+import { isObject, type Json, type JsonObject, objectsAt, type Path, stringAt, valueAt } from '../model/json.js';
+import { groupKind, groupOf, type ResourceId } from '../model/resource.js';
+import { withValue } from './paths.js';
+
+const SERVER_METADATA = ['uid', 'resourceVersion', 'generation', 'creationTimestamp', 'managedFields', 'selfLink'];
+const LAST_APPLIED = ['metadata', 'annotations', 'kubectl.kubernetes.io/last-applied-configuration'];
+
+export function idOf(object: JsonObject): ResourceId {
+  return {
+    group: groupOf(stringAt(object, 'apiVersion') ?? ''),
+    kind: stringAt(object, 'kind') ?? '',
+    namespace: stringAt(object, 'metadata', 'namespace'),
+    name: stringAt(object, 'metadata', 'name') ?? '',
+  };
+}
+
+export const isSecret = (id: ResourceId) => groupKind(id) === 'Secret';
+export const isNamespace = (id: ResourceId) => groupKind(id) === 'Namespace';
+export const isDefinition = (id: ResourceId) => groupKind(id) === 'CustomResourceDefinition.apiextensions.k8s.io';
+export const namespaceId = (name: string): ResourceId => ({ group: '', kind: 'Namespace', name });
+
+export const toBase64 = (text: string) => Buffer.from(text).toString('base64');
+export const fromBase64 = (text: string) => Buffer.from(text, 'base64').toString();
+
+/** Server-side apply would store a null as `""`, or claim the field. */
+function withoutNulls(node: Json): Json {
+  if (Array.isArray(node)) return node.map(withoutNulls);
+  if (!isObject(node)) return node;
+  const present = Object.entries(node).filter(([, child]) => child !== null);
+  return Object.fromEntries(present.map(([key, child]) => [key, withoutNulls(child)]));
+}
+
+/** The server never removes a key that was sent as `stringData`. */
+function withEncodedData(secret: JsonObject): JsonObject {
+  const { stringData, data = {}, ...rest } = secret;
+  if (!isObject(stringData) || !isObject(data)) return secret;
+  // Anything but text is left for the server to refuse.
+  const encoded = Object.entries(stringData).map(([key, text]) => [
+    key,
+    typeof text === 'string' ? toBase64(text) : text,
+  ]);
+  return { ...rest, data: { ...data, ...Object.fromEntries(encoded) } };
+}
+
+/** The places where a controller may inject a CA certificate. */
+export function caBundlePaths(object: JsonObject): Path[] {
+  const id = idOf(object);
+  if (isDefinition(id)) return [['spec', 'conversion', 'webhook', 'clientConfig', 'caBundle']];
+  if (id.group === 'apiregistration.k8s.io') return [['spec', 'caBundle']];
+  if (id.group !== 'admissionregistration.k8s.io') return [];
+  return objectsAt(object, 'webhooks').map((_, index) => ['webhooks', index, 'clientConfig', 'caBundle']);
+}
+
+/** Empty values that only hold a place for what a controller fills in, and would wipe that. */
+function placeholders(object: JsonObject): Path[] {
+  const bundles = caBundlePaths(object).filter((path) => fromBase64(stringAt(object, ...path) ?? '').trim() === '');
+  const aggregated = object.kind === 'ClusterRole' && object.aggregationRule !== undefined;
+  return aggregated ? [['rules']] : bundles;
+}
+
+export function without(object: JsonObject, paths: readonly Path[]): JsonObject {
+  const present = paths.filter((path) => valueAt(object, ...path) !== undefined);
+  return present.reduce((rest, path) => withValue(rest, path, undefined), object);
+}
+
+/** kubectl's annotation is a copy of an earlier manifest, with whatever secrets that held. */
+function withoutBookkeeping(object: JsonObject): JsonObject {
+  return without(object, [LAST_APPLIED, ...SERVER_METADATA.map((field) => ['metadata', field])]);
+}
+
+/** A manifest as it is sent to the server. */
+export function toApplied(manifest: JsonObject): JsonObject {
+  const object = withoutBookkeeping(withoutNulls(manifest) as JsonObject);
+  return isSecret(idOf(object)) ? withEncodedData(object) : without(object, placeholders(object));
+}
+
+export function withLabels(object: JsonObject, labels: Record<string, string>): JsonObject {
+  const own = valueAt(object, 'metadata', 'labels') ?? {};
+  return isObject(own) ? withValue(object, ['metadata', 'labels'], { ...own, ...labels }) : object;
+}
+
+/** An object less what the server keeps for itself. */
+export function comparable(object: JsonObject): JsonObject {
+  return without(withoutBookkeeping(object), [['status']]);
+}

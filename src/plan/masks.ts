@@ -1,0 +1,89 @@
+import { isObject, type Json, type JsonObject, type Path, stringAt, valueAt } from '../model/json.js';
+import { MASK, Redactor } from '../model/redactor.js';
+import { fromBase64, idOf, isSecret } from './manifest.js';
+import { itemNames, leavesOf } from './paths.js';
+
+/**
+ * A path that stays right when list items move: a step into a list is the item's name, or `*` for every item.
+ * All that lies under it is hidden.
+ */
+export type Mask = readonly string[];
+
+const EVERY = '*';
+const SECRET_DATA: Mask[] = [['data', EVERY]];
+
+/** The mask for the field at `path`. If there is no such field, its key is what is secret, so the parent is masked. */
+export function maskAt(object: JsonObject, path: Path): Mask {
+  const mask: string[] = [];
+  let node: Json | undefined = object;
+  for (const [depth, step] of path.entries()) {
+    const child = valueAt(node, step);
+    if (child === undefined) break;
+    if (!Array.isArray(node)) mask.push(String(step));
+    else mask.push(path[depth + 1] === 'name' ? EVERY : (itemNames(node)?.[Number(step)] ?? EVERY));
+    node = child;
+  }
+  return mask;
+}
+
+/** Without those that another one covers. */
+export function mergeMasks(...lists: (readonly Mask[] | undefined)[]): Mask[] {
+  const byText = new Map(lists.flatMap((list) => list ?? []).map((mask) => [JSON.stringify(mask), mask]));
+  const covered = (mask: Mask) => mask.some((_, length) => byText.has(JSON.stringify(mask.slice(0, length))));
+  return [...byText.values()].filter((mask) => !covered(mask));
+}
+
+/** A value that may be compared but not shown. */
+export class Hidden {
+  constructor(readonly value: Json) {}
+}
+
+export type Guarded = Json | Hidden | Guarded[] | { [key: string]: Guarded };
+
+function guardNode(node: Json, masks: readonly Mask[], isSecretText: (text: string) => boolean): Guarded {
+  if (masks.some((mask) => mask.length === 0)) return new Hidden(node);
+  if (typeof node !== 'object' || node === null) return isSecretText(String(node)) ? new Hidden(node) : node;
+  const child = (item: Json, step: string | undefined) => {
+    const inner = masks.filter(([first]) => first === step || first === EVERY).map((mask) => mask.slice(1));
+    return guardNode(item, inner, isSecretText);
+  };
+  if (Array.isArray(node)) return node.map((item) => child(item, stringAt(item, 'name')));
+  if (Object.keys(node).some(isSecretText)) return new Hidden(node);
+  return Object.fromEntries(Object.entries(node).map(([key, item]) => [key, child(item, key)]));
+}
+
+/** `object` with its secrets wrapped: the masked fields, a Secret's data, and any text that `isSecretText` knows. */
+export function guard(object: JsonObject, masks: readonly Mask[], isSecretText = (_: string) => false): Guarded {
+  return guardNode(object, isSecret(idOf(object)) ? [...masks, ...SECRET_DATA] : masks, isSecretText);
+}
+
+export function unwrap(node: Guarded, replace: (hidden: Hidden) => Json): Json {
+  if (node instanceof Hidden) return replace(node);
+  if (Array.isArray(node)) return node.map((item) => unwrap(item, replace));
+  if (!isObject(node)) return node as Json;
+  return Object.fromEntries(Object.entries(node).map(([key, item]) => [key, unwrap(item, replace)]));
+}
+
+function hiddenIn(node: Guarded): Json[] {
+  const values: Json[] = [];
+  unwrap(node, ({ value }) => values.push(value));
+  return values;
+}
+
+export function masksSomething(object: JsonObject, mask: Mask): boolean {
+  return hiddenIn(guardNode(object, [mask], () => false)).length > 0;
+}
+
+const ECHOED_VALUE = /((?:Invalid|Duplicate|Unsupported) value: )(?:"(?:[^"\\]|\\.)*"|[^\n"]*[{[].*[}\]]|[^\s:]+)/g;
+
+/** A message of the API server, which echoes values, without those that are masked in `objects`. */
+export function scrubMessage(message: string, objects: readonly (JsonObject | undefined)[], masks: readonly Mask[]) {
+  const redactor = new Redactor();
+  for (const object of objects.filter(isObject)) {
+    for (const [, value] of leavesOf(hiddenIn(guard(object, masks)))) {
+      redactor.add(isSecret(idOf(object)) ? [String(value), fromBase64(String(value))] : String(value));
+    }
+  }
+  // Go prints a value in more spellings than can be searched for.
+  return redactor.isEmpty ? message : redactor.redact(message.replace(ECHOED_VALUE, `$1${MASK}`));
+}

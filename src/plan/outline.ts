@@ -1,0 +1,178 @@
+import { formatError, type NylError } from '../model/errors.js';
+import type { Json } from '../model/json.js';
+import { MASK, type Redactor } from '../model/redactor.js';
+import { describeId, type ResourceId } from '../model/resource.js';
+import { type Cause, type Change, isWrite } from './change.js';
+import { type FieldChange, fieldChanges, shown } from './field-changes.js';
+import { comparable } from './manifest.js';
+import { guard } from './masks.js';
+import { DEPLOYMENT_LABEL, labelOf } from './owner.js';
+import type { ApplicationPlan, Plan } from './plan.js';
+import type { Removal } from './removals.js';
+
+/** What happens to one object. It holds no secret. */
+export interface ObjectResult extends ResourceId {
+  /** An `orphan` has left the source and stays; after `forget`, nyl no longer tracks it under this application. */
+  action: 'create' | 'update' | 'adopt' | 'replace' | 'hook' | 'delete' | 'orphan' | 'forget';
+  cause?: Cause;
+  /** For a hook, such as `pre-upgrade`. */
+  event?: string;
+  fields?: FieldChange[];
+  /** For a `create` that has not been carried out yet. */
+  manifest?: Json;
+  notes: string[];
+}
+
+export interface ApplicationResult {
+  name: string;
+  state: 'unchanged' | 'planned' | 'succeeded' | 'failed' | 'skipped';
+  /** Why it failed or was skipped. */
+  reason?: string;
+  /** What was planned. If the application failed, only a part of it may have happened. */
+  changes: ObjectResult[];
+  /** How many of its objects need nothing. */
+  unchanged: number;
+  notes: string[];
+}
+
+/** A plan, or what came of it. It holds no secret. */
+export interface DeployResult {
+  deployment: string;
+  environment?: string;
+  /** The kubeconfig context. */
+  context: string;
+  /** Nothing has been written. */
+  dryRun: boolean;
+  /** Something is, or would be, written or deleted. */
+  changed: boolean;
+  applications: ApplicationResult[];
+  /** Why the plan cannot be, or was not, carried out. */
+  errors: string[];
+}
+
+export type Outcome =
+  { state: 'succeeded' } | { state: 'skipped'; reason: string } | { state: 'failed'; error: NylError };
+
+export interface OutlineFacts extends Pick<DeployResult, 'deployment' | 'environment' | 'context'> {
+  redactor: Redactor;
+  errors: readonly NylError[];
+  /** By application. Absent for a plan that has not run. */
+  outcomes?: ReadonlyMap<string, Outcome>;
+}
+
+export const isEffective = ({ action }: ObjectResult) => action !== 'orphan' && action !== 'forget';
+
+const identity = ({ group, kind, namespace, name }: ResourceId) => ({ group, kind, namespace, name });
+
+function fieldsOf({ object, live, after, entry }: Change, isSecretText: (text: string) => boolean) {
+  if (!live || !after) return undefined;
+  const side = (state: typeof live) => guard(comparable(state), object.masked, isSecretText);
+  const fields = fieldChanges(side(live), side(after));
+  // Without a record of where its secrets were, any old value of an object that has some may be one.
+  const isUncharted = !entry && (object.masked.length > 0 || labelOf(live, DEPLOYMENT_LABEL) !== undefined);
+  const hide = (field: FieldChange) =>
+    field.before === undefined || field.path.includes('"nyl/') ? field : { ...field, before: MASK };
+  return isUncharted ? fields.map(hide) : fields;
+}
+
+function changeResult(change: Change, { redactor, outcomes }: OutlineFacts): ObjectResult {
+  const { object, action, cause, body, notes, isUnchecked } = change;
+  const isSecretText = (text: string) => redactor.redactDistinctive(text) !== text;
+  const isShownWhole = action === 'create' && !outcomes;
+  return {
+    ...identity(object.id),
+    action: action === 'none' ? 'update' : action,
+    cause,
+    fields: action === 'create' ? undefined : fieldsOf(change, isSecretText),
+    manifest: isShownWhole ? shown(guard(body, object.masked, isSecretText)) : undefined,
+    notes: isUnchecked && action !== 'replace' && !outcomes ? [...notes, 'the server cannot check it yet'] : notes,
+  };
+}
+
+export function hookResult({ object }: Change, event: string): ObjectResult {
+  return { ...identity(object.id), action: 'hook', event, notes: [] };
+}
+
+function removalResults(removals: readonly Removal[]): ObjectResult[] {
+  const actions = { delete: 'delete', keep: 'orphan', forget: 'forget' } as const;
+  const told = removals.filter(({ action, reason }) => action === 'delete' || reason !== undefined);
+  return told.map(({ entry, action, reason }) => ({
+    ...identity(entry),
+    action: actions[action],
+    cause: 'source',
+    notes: reason ? [reason] : [],
+  }));
+}
+
+function ownResults({ changes, releases, notes }: ApplicationPlan, facts: OutlineFacts) {
+  const hooks = (phase: 'pre' | 'post') =>
+    releases.flatMap((release) => release[phase].map((hook) => hookResult(hook, `${phase}-${release.event}`)));
+  const written = changes.filter((change) => isWrite(change) && change.tenure !== 'echo');
+  const idle = changes.filter((change) => !isWrite(change));
+  return {
+    changes: [...hooks('pre'), ...written.map((change) => changeResult(change, facts)), ...hooks('post')],
+    unchanged: idle.length,
+    notes: [
+      ...notes,
+      ...idle.flatMap((change) => change.notes.map((note) => `${describeId(change.object.id)}: ${note}`)),
+    ],
+  };
+}
+
+type Parts = Pick<ApplicationResult, 'changes' | 'unchanged' | 'notes'>;
+
+function applicationResult(name: string, parts: Parts, { outcomes }: OutlineFacts): ApplicationResult {
+  const outcome = outcomes?.get(name);
+  if (outcome?.state === 'skipped') return { name, ...outcome, ...parts, changes: [] };
+  if (outcome?.state === 'failed') return { name, state: 'failed', reason: outcome.error.message, ...parts };
+  const state = outcomes ? 'succeeded' : 'planned';
+  return { name, state: parts.changes.some(isEffective) ? state : 'unchanged', ...parts };
+}
+
+/** Names, paths and notes can hold a secret too. */
+export function redacted<T>(value: T, redactor: Redactor): T {
+  if (redactor.isEmpty) return value;
+  const visit = (node: unknown): unknown => {
+    if (typeof node === 'string') return redactor.redactDistinctive(node);
+    if (typeof node !== 'object' || node === null) return node;
+    if (Array.isArray(node)) return node.map(visit);
+    const isOwnWord = (key: string) => ['action', 'state', 'cause'].includes(key);
+    return Object.fromEntries(Object.entries(node).map(([key, child]) => [key, isOwnWord(key) ? child : visit(child)]));
+  };
+  return visit(value) as T;
+}
+
+/** What users are shown of a plan. `extra` has further results by application, such as delete hooks. */
+export function outline(
+  plan: Plan,
+  facts: OutlineFacts,
+  extra?: (name: string, removals: ObjectResult[]) => ObjectResult[],
+): DeployResult {
+  const { deployment, environment, context, redactor, outcomes } = facts;
+  const removalsOf = (name: string) => removalResults(plan.removals.filter(({ application }) => application === name));
+  const planned = plan.applications.map((application) => {
+    const { name } = application.settings;
+    const own = ownResults(application, facts);
+    return applicationResult(name, { ...own, changes: [...own.changes, ...removalsOf(name)] }, facts);
+  });
+  const vanished = plan.vanished.map((name) => {
+    const changes = extra?.(name, removalsOf(name)) ?? removalsOf(name);
+    return applicationResult(
+      name,
+      { changes, unchanged: 0, notes: extra ? [] : ['it is no longer in the source'] },
+      facts,
+    );
+  });
+  const leftAlone = plan.leftAlone.map(({ name, reason }) => ({
+    name,
+    state: 'skipped' as const,
+    reason,
+    changes: [],
+    unchanged: 0,
+    notes: [],
+  }));
+  const applications = [...planned, ...vanished, ...leftAlone];
+  const errors = facts.errors.map((error) => formatError(redactor.scrub(error)));
+  const changed = applications.some(({ changes }) => changes.some(isEffective));
+  return redacted({ deployment, environment, context, dryRun: !outcomes, changed, applications, errors }, redactor);
+}

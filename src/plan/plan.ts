@@ -1,0 +1,65 @@
+import type { ApplicationSettings } from '../model/application.js';
+import type { NylError } from '../model/errors.js';
+import type { ResourceId } from '../model/resource.js';
+import { type Change, isWrite } from './change.js';
+import type { HookEvent, Inventory, ReleaseRecord } from './inventory.js';
+import type { Removal } from './removals.js';
+
+export interface ReleasePlan {
+  record: ReleaseRecord;
+  event: HookEvent;
+  /** The release has changed, or one of its objects is written. */
+  isDue: boolean;
+  /** The hooks that run, in order. */
+  pre: Change[];
+  post: Change[];
+}
+
+export interface ApplicationPlan {
+  settings: ApplicationSettings;
+  inventory?: Inventory;
+  /** One for each desired object, whether it is written or not. */
+  changes: Change[];
+  releases: ReleasePlan[];
+  /** Its objects and all its hooks, by `keyOf`. */
+  wanted: ReadonlyMap<string, ResourceId>;
+  /** It is rendered and planned again during the apply, once what it reads from the cluster is there. */
+  isProvisional: boolean;
+  notes: string[];
+  refusals: NylError[];
+}
+
+/** An application that the run does not touch. */
+export interface LeftAlone {
+  name: string;
+  reason: string;
+}
+
+/** All that an apply will do. `diff` shows it, and `apply` runs it. */
+export interface Plan {
+  /** Dependencies first. */
+  applications: ApplicationPlan[];
+  /** Applications that are in the cluster, but no longer in the source. */
+  vanished: string[];
+  leftAlone: LeftAlone[];
+  /** Carried out last, and only if every application succeeded. */
+  removals: Removal[];
+  /** Those about removals. With any refusal, nothing is written. */
+  refusals: NylError[];
+}
+
+export const hooksOf = ({ releases }: ApplicationPlan) => releases.flatMap(({ pre, post }) => [...pre, ...post]);
+
+export const writesObjects = (application: ApplicationPlan) =>
+  application.changes.some(isWrite) || hooksOf(application).length > 0;
+
+export function refusalsIn(application: ApplicationPlan): NylError[] {
+  const changes = [...application.changes, ...hooksOf(application)];
+  return [...application.refusals, ...changes.flatMap(({ refusal }) => refusal ?? [])];
+}
+
+export const refusalsOf = (plan: Plan) => [...plan.applications.flatMap(refusalsIn), ...plan.refusals];
+
+export function handedOverReason({ handedOver }: Inventory): string | undefined {
+  return handedOver && `it was handed over to ${handedOver.to} on ${handedOver.at.slice(0, 10)}`;
+}

@@ -1,0 +1,56 @@
+import { NylError } from '../model/errors.js';
+import { type JsonObject, stringAt } from '../model/json.js';
+import { groupKind, type ResourceId } from '../model/resource.js';
+import { isSecret } from './manifest.js';
+import { annotationOf } from './owner.js';
+
+/** By `groupKind`, each with its short name. */
+const PROTECTED_KINDS = new Map([
+  ['Namespace', 'ns'],
+  ['CustomResourceDefinition.apiextensions.k8s.io', 'crd'],
+  ['PersistentVolume', 'pv'],
+  ['PersistentVolumeClaim', 'pvc'],
+]);
+
+export const isProtectedKind = (id: ResourceId) => PROTECTED_KINDS.has(groupKind(id));
+export const isClaim = (id: ResourceId) => groupKind(id) === 'PersistentVolumeClaim';
+
+export interface Stakes {
+  /** It holds values that a chart made at random. */
+  hasGenerated?: boolean;
+  /** A PersistentVolumeClaim names it as an owner, directly or not. */
+  ownsClaim?: boolean;
+}
+
+/** Why deleting an object could lose data, if it could. */
+export function protectionOf(id: ResourceId, object: JsonObject, stakes: Stakes = {}): string | undefined {
+  if (isProtectedKind(id)) return `it is a ${id.kind}`;
+  if (isSecret(id) && stakes.hasGenerated) return 'it holds generated values';
+  const whenDeleted = stringAt(object, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenDeleted');
+  return stakes.ownsClaim || whenDeleted === 'Delete' ? 'it owns a PersistentVolumeClaim' : undefined;
+}
+
+/** The annotation by which an object asks never to be deleted, if it has one. */
+export function keepAnnotation(object: JsonObject): string | undefined {
+  const says = (name: string, value: string) => annotationOf(object, name)?.trim().toLowerCase() === value;
+  if (says('nyl/lifecycle', 'orphan')) return 'nyl/lifecycle: orphan';
+  return says('helm.sh/resource-policy', 'keep') ? 'helm.sh/resource-policy: keep' : undefined;
+}
+
+export const permitFlag = ({ kind, name }: ResourceId) => `--prune-protected ${kind}/${name}`;
+
+/** True if `permit`, a value of `--prune-protected`, names the object. */
+export function permits(permit: string, id: ResourceId): boolean {
+  const [kind = '', ...rest] = permit.split('/');
+  const spellings = [id.kind, `${id.kind}s`, groupKind(id), PROTECTED_KINDS.get(groupKind(id))];
+  const isNamed = [id.name, `${id.namespace}/${id.name}`].includes(rest.join('/'));
+  return isNamed && spellings.some((spelling) => spelling?.toLowerCase() === kind.toLowerCase());
+}
+
+export function checkPermits(list: readonly string[]): void {
+  const bad = list.find((permit) => !/^[^/]+(\/[^/]+){1,2}$/.test(permit));
+  if (bad === undefined) return;
+  throw new NylError(`--prune-protected ${bad} names no object`, {
+    hint: 'write KIND/NAME or KIND/NAMESPACE/NAME, such as PersistentVolumeClaim/data',
+  });
+}

@@ -1,0 +1,91 @@
+import type { NylError } from '../model/errors.js';
+import { describeId } from '../model/resource.js';
+import type { Change, Permissions } from './change.js';
+import { refusal } from './desired.js';
+import { isController } from './managed-fields.js';
+import { scrubMessage } from './masks.js';
+import { annotationOf } from './owner.js';
+import { keepAnnotation, protectionOf } from './protection.js';
+
+/** Why the API server did not accept a write. */
+export interface Rejection {
+  status: number;
+  message: string;
+  causes: readonly { reason?: string; message?: string; field?: string }[];
+}
+
+const IMMUTABLE =
+  /immutable|may not (be )?change|cannot (be )?change|updates to .* are forbidden|updates to statefulset spec/i;
+/** Such an answer may be different once the rest of the run has been written. */
+const NEEDS_OTHERS = /not found|no \w+ with name|failed calling webhook|does not support dry run|could not find the/i;
+
+export function conflictsIn({ causes }: Rejection): { field: string; manager: string }[] {
+  const conflicts = causes.filter(({ reason }) => reason === 'FieldManagerConflict');
+  return conflicts.map(({ field = '', message = '' }) => ({
+    field: field.replace(/^\./, ''),
+    manager: /conflict with "(.*?)"/.exec(message)?.[1] ?? 'unknown',
+  }));
+}
+
+export const isInvalid = ({ status, causes }: Rejection) => status === 422 && causes.some(({ field }) => field);
+
+/** Only if nothing else is wrong: an object is never deleted for the sake of one that would be refused. */
+export function isImmutable(rejection: Rejection): boolean {
+  return isInvalid(rejection) && rejection.causes.every(({ message = '' }) => IMMUTABLE.test(message));
+}
+
+export const needsOthers = (rejection: Rejection) => !isInvalid(rejection) && NEEDS_OTHERS.test(rejection.message);
+
+function scrubbed(text: string, { body, live, object }: Change): string {
+  return scrubMessage(text, [body, live], object.masked);
+}
+
+function conflictError(change: Change, conflicts: ReturnType<typeof conflictsIn>): NylError {
+  const lines = conflicts.map(({ field, manager }) => `\n${field} is managed by "${manager}"`);
+  return refusal(
+    change.object,
+    `${describeId(change.object.id)} conflicts with another manager:${scrubbed(lines.join(''), change)}`,
+    'leave the field to it with the annotation nyl/ignore-fields, or take the field with --force-conflicts',
+  );
+}
+
+export function rejectionError(change: Change, rejection: Rejection): NylError {
+  const conflicts = conflictsIn(rejection);
+  if (conflicts.length > 0) return conflictError(change, conflicts);
+  const path = rejection.causes[0]?.field?.match(/[^.[\]]+/g)?.map((step) => (/^\d+$/.test(step) ? +step : step));
+  const hints: Record<number, string> = {
+    403: "check this account's rights, and the cluster's quotas and policies",
+    404: 'define the Namespace, or set createNamespace: true on the application',
+  };
+  return refusal(
+    change.object,
+    `the cluster refused ${describeId(change.object.id)}: ${scrubbed(rejection.message, change)}`,
+    hints[rejection.status] ?? 'correct the manifest; nyl check finds many such faults without a cluster',
+    path,
+  );
+}
+
+/** Manual drift is put right. A controller's fields are taken only when asked. */
+export function afterConflict(change: Change, rejection: Rejection, { forceConflicts }: Permissions): Change {
+  const contested = conflictsIn(rejection).filter(({ manager }) => isController(manager));
+  if (contested.length > 0 && !forceConflicts) return { ...change, refusal: conflictError(change, contested) };
+  const drifted = change.action === 'update' && change.cause === 'source' && change.entry?.digest !== undefined;
+  return { ...change, force: true, cause: drifted ? 'source and drift' : change.cause };
+}
+
+export function afterImmutable(change: Change, rejection: Rejection, { recreate }: Permissions, ownsClaim: boolean) {
+  const { object, body, live = {}, entry } = change;
+  const fields = [...new Set(rejection.causes.map(({ field }) => field))].join(', ');
+  const refused = (hint: string): Change => ({
+    ...change,
+    refusal: refusal(object, `${describeId(object.id)} cannot be changed in place: ${fields} is immutable`, hint),
+  });
+  const hasGenerated = object.generated.length > 0 || entry?.generated !== undefined;
+  const annotation = keepAnnotation(live);
+  const reason = protectionOf(object.id, live, { hasGenerated, ownsClaim }) ?? (annotation && `it has ${annotation}`);
+  if (reason) return refused(`${reason}, so it is never recreated; undo the change, or give the object a new name`);
+  if (!recreate && annotationOf(body, 'nyl/recreate') !== 'true') {
+    return refused('to delete it and create it again, pass --recreate or annotate it with nyl/recreate: "true"');
+  }
+  return { ...change, action: 'replace', notes: [...change.notes, `${fields} is immutable`] } as Change;
+}

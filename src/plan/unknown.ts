@@ -1,0 +1,41 @@
+import { describePath, type JsonObject, type Path, toPointer, valueAt } from '../model/json.js';
+import { Redactor } from '../model/redactor.js';
+import { STUB } from '../model/value.js';
+import type { Desired } from './desired.js';
+import { counterpartValue, leavesOf, withValue } from './paths.js';
+import { codecAt } from './unstable.js';
+
+const stub = new Redactor();
+stub.add(STUB);
+
+/** The fields that were made from a stubbed secret. */
+export function unknownPaths({ body, secretPaths }: Desired): Path[] {
+  const holding = [...leavesOf(body)].filter(([, value]) => typeof value === 'string' && stub.holdsSecret(value));
+  const paths = [...holding.map(([path]) => path), ...secretPaths];
+  const present = paths.filter((path) => valueAt(body, ...path) !== undefined);
+  return [...new Map(present.map((path) => [toPointer(path), path])).values()];
+}
+
+/** True if `text` has all that `stubbed` has around its stubs. */
+function couldBe(stubbed: string, text: string): boolean {
+  const [start = '', ...parts] = stubbed.split(STUB);
+  const end = parts.pop();
+  if (end === undefined) return true;
+  const rest = parts.reduce((from, part) => (from < 0 ? -1 : text.indexOf(part, from)), start.length);
+  return text.startsWith(start) && text.endsWith(end) && rest >= 0;
+}
+
+/** `body` with the live value in each unknown field, so that a stub is no change. */
+export function withLiveForUnknown(body: JsonObject, paths: readonly Path[], live: JsonObject) {
+  const assumed = paths.flatMap((path) => {
+    const value = counterpartValue(body, path, live);
+    const { decode } = codecAt(body, path);
+    return value !== undefined && couldBe(decode(valueAt(body, ...path)), decode(value)) ? { path, value } : [];
+  });
+  const list = assumed.map(({ path }) => describePath(path)).join(', ');
+  return {
+    body: assumed.reduce((rest, { path, value }) => withValue(rest, path, value), body),
+    count: assumed.length,
+    notes: list ? [`${list}: unknown, since secrets are stubbed`] : [],
+  };
+}

@@ -1,0 +1,46 @@
+import { describeId } from '../model/resource.js';
+import type { ApplicationStatus, ObjectStatus, StatusResult } from '../plan/standing.js';
+import { printable, title } from './lines.js';
+
+const HEADER = ['APPLICATION', 'STATE', 'HEALTH', 'SYNC', 'OBJECTS', 'CHARTS', 'LAST APPLY', 'DESCRIPTION'];
+
+function syncOf({ drifted, outdated }: ApplicationStatus): string {
+  if (drifted === undefined) return '-';
+  return [drifted && 'drifted', outdated && 'outdated'].filter(Boolean).join(', ') || 'in sync';
+}
+
+function row(application: ApplicationStatus): string[] {
+  const { name, state, health = '-', objects, charts, lastApply, description = '' } = application;
+  const versions = charts.map((chart) => `${chart.name} ${chart.version}`).join(', ') || '-';
+  const last = lastApply ? `${lastApply.time.replace(/\.\d+/, '')} ${lastApply.result}` : '-';
+  return [name, state, health, syncOf(application), String(objects.length), versions, last, description.trim()].map(
+    printable,
+  );
+}
+
+function table(rows: readonly string[][]): string[] {
+  const widths = HEADER.map((_, column) => Math.max(...rows.map((cells) => cells[column]?.length ?? 0)));
+  return rows.map((cells) =>
+    cells
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join('  ')
+      .trimEnd(),
+  );
+}
+
+function remarks(object: ObjectStatus): string[] {
+  const { health, reason, drifted, orphan } = object;
+  const unready = health !== 'ready' && (reason ? `${health} (${reason})` : health);
+  const words = [unready, drifted && 'drifted', orphan && 'no longer in the source'].filter(Boolean);
+  return words.length > 0 ? [`${describeId(object)}: ${words.join(', ')}`] : [];
+}
+
+/** A table of the applications, and under it whatever needs attention. */
+export function formatStatusText(result: StatusResult): string {
+  const details = result.applications.flatMap(({ name, objects, notes }) => {
+    const lines = [...objects.flatMap(remarks), ...notes.flatMap((note) => note.split('\n'))];
+    return lines.length > 0 ? [name, ...lines.map((line) => `  ${line}`)].map(printable).join('\n') : [];
+  });
+  const rows = table([HEADER, ...result.applications.map(row)]).join('\n');
+  return `${[`deployment ${title(result)}`, rows, ...details].join('\n\n')}\n`;
+}
