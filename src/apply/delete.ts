@@ -88,10 +88,11 @@ async function planDeletion(target: Target, all: Inventories, globs?: readonly s
       async (each) => [each.rendered.name, await deleteHooksOf(target, each, surveyed)] as const,
     ),
   );
-  // What was asked for and never applied has no claim on anything, unlike what was handed over.
-  const unapplied = selected.filter((name) => !all.has(name)).map((name) => [name, []] as const);
   const { removals, refusals } = await planAllRemovals(target, {
-    orphans: new Map([...unapplied, ...inventories.map(({ application, objects }) => [application, objects] as const)]),
+    // An application that was asked for and never applied has no claim on anything, unlike one that was handed over.
+    orphans: new Map(
+      selected.filter((name) => !all.get(name)?.handedOver).map((name) => [name, all.get(name)?.objects ?? []]),
+    ),
     wanted: new Map(),
     inventories: all,
     live: surveyed.live,

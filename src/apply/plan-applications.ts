@@ -97,7 +97,8 @@ function withProvision(plan: ApplicationPlan, { charts }: Surveyed, follows: boo
   if (!follows && !lacksKinds && !(failure && definesKinds)) {
     return { ...plan, refusals: failure ? [failure, ...refusals] : refusals };
   }
-  const note = 'a chart uses lookup, and like an offline render this cannot see what is yet to be applied; apply renders it again once its CRDs and dependencies exist';
+  const note =
+    'a chart uses lookup, and like an offline render this cannot see what is yet to be applied; apply renders it again once its CRDs and dependencies exist';
   return { ...plan, isProvisional: true, notes: [note, ...notes] };
 }
 

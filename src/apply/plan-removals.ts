@@ -66,7 +66,7 @@ export async function planAllRemovals(
   const { orphans, inventories, live } = job;
   const entries = [...orphans.values()].flat();
   await live.read(entries.map((ref) => ({ ref, whole: ref.kind === 'StatefulSet', isMarked: true })));
-  const present = entries.flatMap((entry) => live.get(entry) ?? []);
+  const present = entries.map((entry) => live.get(entry)).filter((object) => object !== undefined);
   const [wanted, owners] = await Promise.all([allWanted(target, job), claimOwners(target, present)]);
   const wantedBy = new Map([...wanted].flatMap(([name, ids]) => ids.map((id) => [keyOf(id), name] as const)));
   const planned = planRemovals(orphans, {

@@ -9,6 +9,7 @@ import { withoutInherited } from '../plan/managed-fields.js';
 import { uidOf } from '../plan/owner.js';
 import { overlay, withValue } from '../plan/paths.js';
 import {
+  afterClash,
   afterConflict,
   afterImmutable,
   conflictsIn,
@@ -33,7 +34,8 @@ export interface Upcoming {
 }
 
 function unchecked(change: Change): Change {
-  const after = overlay(change.live, change.body) as JsonObject;
+  const { live, supersedes = [], body } = change;
+  const after = overlay(live && withoutInherited(live, supersedes), body) as JsonObject;
   return { ...withOutcome(change, after), isUnchecked: true };
 }
 
@@ -51,8 +53,12 @@ async function previewElsewhere({ cluster }: Target, change: Change): Promise<Ch
 }
 
 /** A dry run of the removal lets the server put back the fields that have defaults. */
-async function afterAdoption({ cluster }: Target, applied: JsonObject): Promise<JsonObject> {
-  const stripped = withoutInherited(applied);
+async function afterAdoption(
+  { cluster }: Target,
+  applied: JsonObject,
+  managers: readonly string[],
+): Promise<JsonObject> {
+  const stripped = withoutInherited(applied, managers);
   if (isDeepStrictEqual(stripped, applied)) return applied;
   const patch = [...new Set([...Object.keys(applied), ...Object.keys(stripped)])].map((key): JsonObject => {
     const [path, value] = [`/${key}`, stripped[key]];
@@ -65,10 +71,10 @@ async function afterAdoption({ cluster }: Target, applied: JsonObject): Promise<
 }
 
 async function tryOnServer(target: Target, change: Change): Promise<Change> {
-  const { action, body, force } = change;
+  const { action, body, force, supersedes } = change;
   const options = { dryRun: true, force, fieldManager: managerOf(target.owner, change) };
   const applied = await target.cluster.apply(action === 'create' ? onlyIfAbsent(body) : body, options);
-  return withOutcome(change, action === 'adopt' ? await afterAdoption(target, applied) : applied);
+  return withOutcome(change, supersedes ? await afterAdoption(target, applied, supersedes) : applied);
 }
 
 async function afterRejection(target: Target, change: Change, error: ApiError, upcoming: Upcoming): Promise<Change> {
@@ -83,6 +89,8 @@ async function afterRejection(target: Target, change: Change, error: ApiError, u
     const owners = await claimOwners(target, live ? [live] : []);
     return unchecked(afterImmutable(change, error, target.options, owners.has(uidOf(live) ?? '')));
   }
+  const repaired = isInvalid(error) && afterClash(change, error);
+  if (repaired) return unchecked(repaired);
   const lacksNamespace = error.status === 404 && error.subject.kind === 'namespaces';
   const mayPass = upcoming.isGuess || upcoming.kinds.has(groupKind(object.id)) || needsOthers(error);
   const isForbidden = error.status === 403 && / cannot \w+ resource /.test(error.detail);

@@ -42,9 +42,9 @@ async function create({ cluster, owner, signal }: Target, change: Change): Promi
 }
 
 /** Until the fields of Helm and kubectl are ours, removing one from the source would not remove it. */
-async function inheritFields({ cluster, signal }: Target, { body }: Change): Promise<void> {
+async function inheritFields({ cluster, signal }: Target, { body, supersedes = [] }: Change): Promise<void> {
   const live = await cluster.get(refOf(body));
-  const managedFields = live && inheritedManagedFields(live);
+  const managedFields = live && inheritedManagedFields(live, supersedes);
   if (!managedFields) return;
   const resourceVersion = stringAt(live, 'metadata', 'resourceVersion') ?? '';
   await cluster.patch(refOf(body), { metadata: { resourceVersion, managedFields } }, { signal });
@@ -58,7 +58,7 @@ async function send(target: Target, change: Change, waiter: Waiter): Promise<Jso
     await waiter.untilGone([{ ref: refOf(body), uid: uidOf(live) }]);
   }
   if (action === 'create' || action === 'replace') return create(target, change);
-  if (action === 'adopt') {
+  if (change.supersedes?.length) {
     await pRetry(() => inheritFields(target, change), {
       minTimeout: 20,
       shouldRetry: ({ error }) => hasStatus(error, 409),

@@ -5,7 +5,7 @@ import { describeId } from '../model/resource.js';
 import { type Desired, refusal } from './desired.js';
 import { digestOf } from './digest.js';
 import type { Entry } from './inventory.js';
-import { hasStatusWrites, writesDigest } from './managed-fields.js';
+import { hasStatusWrites, isPredecessor, writersOf, writesDigest } from './managed-fields.js';
 import { comparable, isNamespace, withLabels } from './manifest.js';
 import { mergeMasks } from './masks.js';
 import { holderOf, isOurs, isTerminating, type Owner, ownerLabels, uidOf } from './owner.js';
@@ -39,6 +39,8 @@ export interface Change {
   body: JsonObject;
   digest: string;
   force: boolean;
+  /** Field managers whose fields become ours first, so that the apply removes those that the source lacks. */
+  supersedes?: readonly string[];
   /**
    * For a Namespace that is not ours alone. `shared` comes from `createNamespace`, and is only ever created. `echo`
    * is the same when another application creates it in this run. `borrowed` was there before.
@@ -101,7 +103,10 @@ export function triage(
   const change: Change = { ...created, action, live, cause: isSame ? 'drift' : 'source' };
   if (isTerminating(live)) return { ...change, action: 'update', refusal: beingDeleted(object) };
   if (isOurs(live, owner, entry?.uid)) return change;
-  if (adopt) return { ...change, action: 'adopt', cause: 'source' };
+  const supersedes = writersOf(live)
+    .filter(isPredecessor)
+    .map(({ manager }) => manager);
+  if (adopt) return { ...change, action: 'adopt', cause: 'source', supersedes };
   if (!isNamespace(object.id)) return { ...change, action: 'adopt', refusal: notOurs(object, live, owner) };
   const isBare = !['labels', 'annotations'].some((field) => valueAt(object.body, 'metadata', field));
   return { ...change, tenure: 'borrowed', body: object.body, action: isBare && !entry ? 'none' : action };

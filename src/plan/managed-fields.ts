@@ -75,7 +75,8 @@ function union(a: Json | undefined, b: Json | undefined): JsonObject {
   if (!isObject(a) || !isObject(b)) return [a, b].find(isObject) ?? {};
   const members = [...new Set([...Object.keys(a), ...Object.keys(b)])];
   // An empty set stands for the node itself, and must go on saying so beside the other's children.
-  const itself = members.length > 0 && [a, b].some((set) => Object.keys(set).length === 0) ? { '.': {} } : {};
+  const itself: JsonObject =
+    members.length > 0 && [a, b].some((set) => Object.keys(set).length === 0) ? { '.': {} } : {};
   return { ...itself, ...Object.fromEntries(members.map((member) => [member, union(a[member], b[member])])) };
 }
 
@@ -83,19 +84,23 @@ function fieldsOf(writers: Writer[]): JsonObject | undefined {
   return writers.reduce<JsonObject | undefined>((all, { fields }) => union(all, fields), undefined);
 }
 
-/** `managedFields` with the predecessors' fields as ours, so that an apply removes those that the source lacks. */
-export function inheritedManagedFields(live: JsonObject): JsonObject[] | undefined {
+const among = (managers: readonly string[]) => (writer: Writer) =>
+  !writer.subresource && managers.includes(writer.manager);
+
+/** `managedFields` with the fields of `managers` as ours. Undefined if they have none. */
+export function inheritedManagedFields(live: JsonObject, managers: readonly string[]): JsonObject[] | undefined {
   const writers = writersOf(live);
-  const first = writers.find(isPredecessor);
+  const first = writers.find(among(managers));
   if (!first) return undefined;
-  const merged = writers.filter((writer) => isPredecessor(writer) || isNyl(writer));
-  const ours = { ...first.entry, manager: FIELD_MANAGER, operation: 'Apply', fieldsV1: fieldsOf(merged) };
+  const merged = writers.filter(among([...managers, FIELD_MANAGER]));
+  const ours = { ...first.entry, manager: FIELD_MANAGER, operation: 'Apply', fieldsV1: fieldsOf(merged) ?? {} };
   return [ours, ...writers.filter((writer) => !merged.includes(writer)).map(({ entry }) => entry)];
 }
 
-/** `applied` less the fields that only predecessors own. A dry run cannot show that adoption removes them. */
-export function withoutInherited(applied: JsonObject): JsonObject {
+/** `applied` less the fields that only `managers` own. A dry run cannot show that inheriting them removes them. */
+export function withoutInherited(applied: JsonObject, managers: readonly string[]): JsonObject {
   const writers = writersOf(applied);
+  const isSuperseded = among(managers);
   const strip = (node: Json, theirs: Json | undefined, others: Json | undefined): Json[] => {
     if (!isObject(theirs)) return [node];
     if (others === undefined && ('.' in theirs || Object.keys(theirs).length === 0)) return [];
@@ -105,6 +110,6 @@ export function withoutInherited(applied: JsonObject): JsonObject {
     );
     return [Array.isArray(node) ? children.map(([, kept]) => kept) : Object.fromEntries(children)];
   };
-  const others = fieldsOf(writers.filter((writer) => !isPredecessor(writer)));
-  return strip(applied, fieldsOf(writers.filter(isPredecessor)), others ?? {})[0] as JsonObject;
+  const others = fieldsOf(writers.filter((writer) => !isSuperseded(writer)));
+  return strip(applied, fieldsOf(writers.filter(isSuperseded)), others ?? {})[0] as JsonObject;
 }

@@ -31,8 +31,8 @@ export function ownerId({ name, environment }: Owner): string {
 }
 
 export function ownerLabels(owner: Owner): Record<string, string> {
-  const environment = owner.environment === undefined ? {} : { [ENVIRONMENT_LABEL]: labelValue(owner.environment) };
-  return { [DEPLOYMENT_LABEL]: labelValue(nameOf(owner)), ...environment };
+  const labels = { [DEPLOYMENT_LABEL]: labelValue(nameOf(owner)) };
+  return owner.environment === undefined ? labels : { ...labels, [ENVIRONMENT_LABEL]: labelValue(owner.environment) };
 }
 
 export function ownerSelector(owner: Owner): string {

@@ -2,7 +2,7 @@ import type { NylError } from '../model/errors.js';
 import { describeId } from '../model/resource.js';
 import type { Change, Permissions } from './change.js';
 import { refusal } from './desired.js';
-import { isController } from './managed-fields.js';
+import { isController, isNyl, ownersOf } from './managed-fields.js';
 import { scrubMessage } from './masks.js';
 import { annotationOf } from './owner.js';
 import { keepAnnotation, protectionOf } from './protection.js';
@@ -10,7 +10,7 @@ import { keepAnnotation, protectionOf } from './protection.js';
 /** Why the API server did not accept a write. */
 export interface Rejection {
   status: number;
-  message: string;
+  detail: string;
   causes: readonly { reason?: string; message?: string; field?: string }[];
 }
 
@@ -34,7 +34,7 @@ export function isImmutable(rejection: Rejection): boolean {
   return isInvalid(rejection) && rejection.causes.every(({ message = '' }) => IMMUTABLE.test(message));
 }
 
-export const needsOthers = (rejection: Rejection) => !isInvalid(rejection) && NEEDS_OTHERS.test(rejection.message);
+export const needsOthers = (rejection: Rejection) => !isInvalid(rejection) && NEEDS_OTHERS.test(rejection.detail);
 
 function scrubbed(text: string, { body, live, object }: Change): string {
   return scrubMessage(text, [body, live], object.masked);
@@ -59,7 +59,7 @@ export function rejectionError(change: Change, rejection: Rejection): NylError {
   };
   return refusal(
     change.object,
-    `the cluster refused ${describeId(change.object.id)}: ${scrubbed(rejection.message, change)}`,
+    `the cluster refused ${describeId(change.object.id)}: ${scrubbed(rejection.detail, change)}`,
     hints[rejection.status] ?? 'correct the manifest; nyl check finds many such faults without a cluster',
     path,
   );
@@ -71,6 +71,19 @@ export function afterConflict(change: Change, rejection: Rejection, { forceConfl
   if (contested.length > 0 && !forceConflicts) return { ...change, refusal: conflictError(change, contested) };
   const drifted = change.action === 'update' && change.cause === 'source' && change.entry?.digest !== undefined;
   return { ...change, force: true, cause: drifted ? 'source and drift' : change.cause };
+}
+
+/**
+ * Changing a list item's key by hand, such as a port, makes it another item. Ours would come back beside it, and the
+ * two may clash. Then the fields of that edit have to go.
+ */
+export function afterClash(change: Change, { causes }: Rejection): Change | undefined {
+  const { live, cause } = change;
+  if (!live || cause !== 'drift') return undefined;
+  const lists = causes.map(({ field = '' }) => field.replace(/\[.*/, '').split('.'));
+  const writers = lists.flatMap((path) => ownersOf(live, path));
+  const editors = writers.filter((writer) => !isNyl(writer) && !isController(writer.manager));
+  return editors.length > 0 ? { ...change, force: true, supersedes: editors.map(({ manager }) => manager) } : undefined;
 }
 
 export function afterImmutable(change: Change, rejection: Rejection, { recreate }: Permissions, ownsClaim: boolean) {

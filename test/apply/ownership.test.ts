@@ -1,0 +1,252 @@
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { describe, expect, test } from 'vitest';
+import {
+  actions,
+  changeOf,
+  claim,
+  configMap,
+  envOf,
+  hook,
+  job,
+  refusal,
+  secret,
+  useBench,
+  webhook,
+  workload,
+} from './support.js';
+
+const bench = useBench();
+const { kube } = bench;
+const ADOPT = { adopt: true };
+
+describe('adoption', () => {
+  test.each(['helm3', 'helm4'])(
+    'a release of %s is taken over in place, and a field that leaves the source then goes',
+    async (helm) => {
+      const source = (env) => ({ web: { chart: [workload('web', { env }), hook('init', 'pre-install')] } });
+      const project = bench.project(`from-${helm}`).source(source({ A: '1', B: '2' }));
+      await execa(
+        helm,
+        ['install', 'web', join(project.dir, 'charts/web'), '-n', project.name, '--create-namespace', '--no-hooks'],
+        { env: kube.env },
+      );
+      const before = await project.get('Deployment', 'web');
+      expect(await refusal(project.apply())).toMatch(/belongs to the Helm release "web"[^]*--adopt/);
+      expect(bench.writes()).toEqual([]);
+
+      const result = await project.apply(ADOPT);
+      expect(actions(result)).toEqual(['adopt Deployment web']);
+      expect(changeOf(result, 'web').fields.filter(({ path }) => !path.startsWith('metadata'))).toEqual([]);
+      expect(await project.get('Deployment', 'web')).toMatchObject({
+        metadata: { uid: before.metadata.uid },
+        spec: before.spec,
+      });
+      await project.expectSettled();
+      await project.source(source({ A: '1' })).apply();
+      expect(envOf(await project.get('Deployment', 'web'))).toEqual({ A: '1' });
+    },
+  );
+
+  test('the plan shows the fields that adoption removes, and those of other tools stay', async () => {
+    const project = bench.project('inherit').source({ web: [workload('web', { env: { A: '1' } })] });
+    await kube.namespace('inherit');
+    await execa('kubectl', ['apply', '-n', 'inherit', '-f', '-'], {
+      env: kube.env,
+      input: JSON.stringify(workload('web', { env: { A: '1', B: '2' } })),
+    });
+    await project.patch(
+      'Deployment',
+      'web',
+      { spec: { template: { metadata: { annotations: { restartedAt: 'then' } } } } },
+      'kubectl-rollout',
+    );
+    expect(changeOf(await project.diff(ADOPT), 'web').fields.filter(({ path }) => path.startsWith('spec'))).toEqual([
+      { path: 'spec.template.spec.containers[app].env[B]', before: { name: 'B', value: '2' } },
+    ]);
+    await project.apply(ADOPT);
+    const web = await project.get('Deployment', 'web');
+    expect([envOf(web), web.spec.template.metadata.annotations, web.metadata.annotations]).toEqual([
+      { A: '1' },
+      { restartedAt: 'then' },
+      undefined,
+    ]);
+  });
+
+  test('renames a deployment, as the error says, and the old name then prunes nothing', async () => {
+    const old = bench.project('before');
+    await old.source({ web: [configMap('a')] }).apply();
+    const renamed = bench.project('after').source({ web: { namespace: 'before', objects: [configMap('a')] } });
+    expect(await refusal(renamed.apply())).toMatch(/belongs to deployment "before"[^]*--adopt.*rename/);
+    await renamed.apply(ADOPT);
+    await old.delete({ all: true });
+    expect(bench.objectWrites()).toEqual([]);
+    await renamed.expectSettled();
+  });
+
+  test("a hook does not replace someone else's object", async () => {
+    const project = bench.project('squat').source({ web: [configMap('a'), hook('init', 'pre-install')] });
+    await project.plant(job('init'));
+    expect(await refusal(project.apply())).toContain('Job squat/init already exists');
+    await project.apply(ADOPT);
+    expect(bench.objectWrites()).toContain('DELETE jobs/init');
+  });
+});
+
+describe('fields of others', () => {
+  test('a conflict with a controller names the field and the manager, and has two ways out', async () => {
+    const source = (annotations?) => ({
+      web: [configMap('a', { mode: 'ours', other: annotations ? '2' : '1' }, { annotations })],
+    });
+    const project = bench.project('contest').source(source());
+    await project.apply();
+    await project.patch('ConfigMap', 'a', { data: { mode: 'theirs' } }, 'tuning-operator');
+    expect(await refusal(project.apply())).toMatch(
+      /data.mode is managed by "tuning-operator"[^]*nyl\/ignore-fields.*--force-conflicts/,
+    );
+    await project.source(source({ 'nyl/ignore-fields': '/data/mode, /data/absent' })).apply();
+    expect((await project.get('ConfigMap', 'a')).data).toEqual({ mode: 'theirs', other: '2' });
+    await project.source(source()).apply({ forceConflicts: true });
+    expect((await project.get('ConfigMap', 'a')).data).toEqual({ mode: 'ours', other: '1' });
+  });
+
+  test('an ignored field is set on creation, and then keeps its live value', async () => {
+    const source = (replicas, pointers = '/spec/replicas') => ({
+      web: [workload('web', { replicas, image: `app:${replicas}`, annotations: { 'nyl/ignore-fields': pointers } })],
+    });
+    const project = bench.project('ignored');
+    await project.source(source(3)).apply();
+    await project.source(source(5)).apply();
+    expect((await project.get('Deployment', 'web')).spec.replicas).toBe(3);
+    expect(await refusal(project.source(source(5, 'spec.replicas')).apply())).toContain('not a JSON pointer');
+  });
+
+  test.each(['', 'Cg==', btoa('a placeholder')])(
+    'an injected caBundle survives beside %j, and so do autoscaled replicas',
+    async (placeholder) => {
+      const name = `inject-${placeholder.length}`;
+      const source = (version) => {
+        const hooks = webhook(name, placeholder);
+        hooks.webhooks[0].timeoutSeconds = version;
+        return { web: [hooks, workload('web', { replicas: 2, image: `app:${version}` })] };
+      };
+      const project = bench.project(name);
+      await project.source(source(1)).apply();
+      const injection = [{ op: 'add', path: '/webhooks/0/clientConfig/caBundle', value: btoa('injected') }];
+      await kube.patch('ValidatingWebhookConfiguration', name, injection, { manager: 'cainjector' });
+      await project.patch('Deployment', 'web', { spec: { replicas: 7 } }, 'kube-controller-manager', 'scale');
+      await project.expectSettled();
+      await project.source(source(2)).apply({ forceConflicts: true });
+      expect((await kube.get('ValidatingWebhookConfiguration', name)).webhooks[0]).toMatchObject({
+        timeoutSeconds: 2,
+        clientConfig: { caBundle: btoa('injected') },
+      });
+      expect((await project.get('Deployment', 'web')).spec.replicas).toBe(7);
+    },
+  );
+
+  test('replicas are not reset when an autoscaler takes their place in the source', async () => {
+    const scaler = {
+      apiVersion: 'autoscaling/v2',
+      kind: 'HorizontalPodAutoscaler',
+      metadata: { name: 'web' },
+      spec: { maxReplicas: 9, scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' } },
+    };
+    const project = bench.project('scaled');
+    await project.source({ web: [workload('web', { replicas: 4 })] }).apply();
+    await project.source({ web: [workload('web', { image: 'app:2' }), scaler] }).apply();
+    expect((await project.get('Deployment', 'web')).spec.replicas).toBe(4);
+  });
+
+  test('a port that was changed by hand is put right', async () => {
+    const project = bench
+      .project('port')
+      .source({
+        web: [{ apiVersion: 'v1', kind: 'Service', metadata: { name: 'web' }, spec: { ports: [{ port: 80 }] } }],
+      });
+    await project.apply();
+    await project.patch('Service', 'web', { spec: { ports: [{ port: 81 }] } }, 'kubectl-edit');
+    await project.apply();
+    expect((await project.get('Service', 'web')).spec.ports).toMatchObject([{ port: 80 }]);
+  });
+});
+
+describe('immutable fields', () => {
+  test('fail before any write, unless the flag or the annotation allows replacing the object', async () => {
+    const source = (n) => ({
+      web: [
+        configMap('a', { n: `${n}` }),
+        workload('web', { label: `web${n}` }),
+        job('migrate', { 'nyl/recreate': 'true' }, `job:${n}`),
+      ],
+    });
+    const project = bench.project('fixed');
+    await project.source(source(1)).apply();
+    const error = await refusal(project.source(source(2)).apply());
+    expect(error).toMatch(/Deployment fixed\/web .* spec.selector is immutable[^]*--recreate/);
+    expect(error).not.toContain('migrate');
+    expect(bench.writes()).toEqual([]);
+    expect(actions(await project.apply({ recreate: true }))).toEqual([
+      'update ConfigMap a',
+      'replace Deployment web',
+      'replace Job migrate',
+    ]);
+    expect((await project.get('Deployment', 'web')).spec.selector.matchLabels).toEqual({ app: 'web2' });
+    await project.expectSettled();
+  });
+
+  test('never replace what is protected, or for the sake of an invalid object', async () => {
+    const made = (type) => ({ ...secret('made', { password: '{{ randAlphaNum 16 }}' }), type });
+    const project = bench.project('precious');
+    await project.source({ web: [claim('data'), workload('web')], db: { chart: [made('Opaque')] } }).apply();
+    project.source({
+      web: [claim('data', { storageClassName: 'other' }), workload('web', { label: 'other', replicas: -1 })],
+      db: { chart: [made('example.com/other')] },
+    });
+    const error = await refusal(project.apply({ recreate: true }));
+    expect(error).toMatch(
+      /it is a PersistentVolumeClaim, so it is never recreated[^]*spec.replicas[^]*generated values, so it is never/,
+    );
+    expect(bench.writes()).toEqual([]);
+  });
+});
+
+describe('an account that is confined to one namespace', () => {
+  const settings = (name) => ({ cluster: { stateNamespace: name } });
+
+  test('applies, prunes and deletes there', async () => {
+    const { kubeconfig } = await kube.account('tenant', [
+      {
+        apiGroups: ['', 'apps', 'coordination.k8s.io'],
+        resources: ['configmaps', 'secrets', 'deployments', 'leases'],
+        verbs: ['*'],
+      },
+    ]);
+    const project = bench.project('tenant', settings('tenant'));
+    await project.source({ web: [workload('web'), configMap('a'), configMap('b')] }).apply({ kubeconfig });
+    await project.source({ web: [workload('web'), configMap('a')] }).apply({ kubeconfig, prune: true });
+    expect(await project.get('ConfigMap', 'b')).toBeUndefined();
+    await project.delete({ kubeconfig, all: true });
+    expect(await project.get('Deployment', 'web')).toBeUndefined();
+  });
+
+  test('is told of a forbidden read, which never counts as absent', async () => {
+    const { kubeconfig } = await kube.account('blind', [
+      { apiGroups: ['', 'coordination.k8s.io'], resources: ['secrets', 'leases'], verbs: ['*'] },
+    ]);
+    const project = bench.project('blind', settings('blind'));
+    await project.source({ web: [secret('a', {}), configMap('b')] }).apply();
+    expect(await refusal(project.apply({ kubeconfig }))).toMatch(/ConfigMap blind\/b.*forbidden/);
+    expect(await refusal(project.source({ web: [secret('a', {})] }).apply({ kubeconfig, prune: true }))).toContain(
+      'forbidden',
+    );
+    expect(
+      await refusal(
+        bench
+          .project('blind')
+          .source({ web: [secret('a', {})] })
+          .diff({ kubeconfig }),
+      ),
+    ).toContain('stateNamespace');
+  });
+});

@@ -1,0 +1,307 @@
+import { describe, expect, test } from 'vitest';
+import { crd, eventually } from '../support/cluster.js';
+import {
+  actions,
+  changeOf,
+  claim,
+  configMap,
+  hook,
+  namespace,
+  refusal,
+  secret,
+  service,
+  useBench,
+  workload,
+} from './support.js';
+
+const bench = useBench();
+const { kube } = bench;
+const PRUNE = { prune: true };
+const stay = configMap('stay');
+
+describe('orphans', () => {
+  test('are reported, and deleted only with --prune or prune: true', async () => {
+    const project = bench.project('orphans');
+    await project.source({ web: [stay, configMap('a'), configMap('b')] }).apply();
+    const result = await project.source({ web: [stay, configMap('b')] }).expectSettled();
+    expect(changeOf(result, 'a')).toMatchObject({ action: 'orphan', notes: ['--prune deletes it'] });
+    expect(actions(await project.diff(PRUNE))).toEqual(['delete ConfigMap a']);
+    expect(bench.writes()).toEqual([]);
+    await project.apply(PRUNE);
+    project.settings = PRUNE;
+    await project.source({ web: [stay] }).apply();
+    expect([await project.get('ConfigMap', 'a'), await project.get('ConfigMap', 'b')]).toEqual([undefined, undefined]);
+    expect(actions(await project.expectSettled())).toEqual([]);
+  });
+
+  test('stay after a failed apply', async () => {
+    const project = bench.project('failing');
+    await project.source({ a: [stay, configMap('old')] }).apply();
+    await bench.kubelet.fail('Deployment', 'failing/web');
+    await refusal(project.source({ a: [stay], b: [workload('web')] }).apply(PRUNE));
+    expect(await project.get('ConfigMap', 'old')).toBeDefined();
+  });
+
+  test('are only forgotten if they are annotated, replaced or no longer marked', async () => {
+    const annotated = (name, annotations) => configMap(name, {}, { annotations });
+    const objects = [
+      annotated('orphan', { 'nyl/lifecycle': 'orphan' }),
+      annotated('keep', { 'helm.sh/resource-policy': 'keep' }),
+      configMap('replaced'),
+      configMap('unmarked'),
+    ];
+    const project = bench.project('forget');
+    await project.source({ web: [stay, ...objects] }).apply();
+    const { labels } = (await kube.delete('ConfigMap', 'forget/replaced'), await project.get('ConfigMap', 'stay'))
+      .metadata;
+    await project.plant(configMap('replaced', {}, { labels }), 'nyl');
+    await project.patch('ConfigMap', 'unmarked', { metadata: { labels: null } }, 'kubectl-label');
+    const result = await project.source({ web: [stay] }).apply(PRUNE);
+    expect(actions(result)).toEqual(objects.map(({ metadata }) => `forget ConfigMap ${metadata.name}`));
+    expect(bench.objectWrites()).toEqual([]);
+    expect(actions(await project.expectSettled(PRUNE))).toEqual([]);
+  });
+
+  test('of another deployment, and copies with our labels, are never touched', async () => {
+    const [one, two] = [bench.project('one'), bench.project('two')];
+    await one.source({ web: [stay, secret('key', { a: '1' })] }).apply();
+    await two.source({ web: { namespace: 'one', objects: [secret('theirs', { a: '1' })] } }).apply();
+    await one.plant({
+      ...secret('copy', { a: '1' }),
+      metadata: { name: 'copy', labels: (await one.get('Secret', 'key')).metadata.labels },
+    });
+    await one.source({ web: [stay] }).apply(PRUNE);
+    expect(bench.objectWrites()).toEqual(['DELETE secrets/key']);
+    expect(await refusal(one.source({ web: [stay, secret('copy', {})] }).apply())).toContain(
+      'belongs to no deployment',
+    );
+  });
+
+  test('of another environment are never touched', async () => {
+    const project = bench.project('envs', { environments: { a: {}, b: {} } });
+    await project.source({ web: [configMap('{{ Environment.name }}')] }).apply({ env: 'a' });
+    expect(actions(await project.apply({ env: 'b', ...PRUNE }))).toEqual(['create ConfigMap b']);
+  });
+
+  test('need --allow-empty if the application renders nothing or has vanished', async () => {
+    const project = bench.project('empty');
+    await project.source({ a: [configMap('a')], b: [configMap('b')], c: [stay] }).apply();
+    project.source({ a: ['# nothing'], c: [configMap('stay', { changed: 'yes' })] });
+    expect(await refusal(project.apply(PRUNE))).toMatch(
+      /"a" renders no objects[^]*--allow-empty[^]*"b" is no longer in the source/,
+    );
+    expect(bench.writes()).toEqual([]);
+    expect(actions(await project.apply({ ...PRUNE, allowEmpty: true, apps: ['b'] }))).toContain('delete ConfigMap b');
+    await project.apply({ ...PRUNE, allowEmpty: true });
+    expect(await project.get('ConfigMap', 'a')).toBeUndefined();
+    expect((await project.status()).applications.map(({ name }) => name)).toEqual(['a', 'c']);
+  });
+
+  test('of an unnamed deployment stay, also once one that is named "default" prunes', async () => {
+    const project = bench.project('default', { unnamed: true });
+    await project.source({ web: [stay, configMap('old')] }).apply();
+    project.source({ web: [stay] });
+    expect(await refusal(project.apply(PRUNE))).toContain('metadata.name');
+    expect(await refusal(project.delete({ all: true }))).toContain('metadata.name');
+    await bench
+      .project('default')
+      .source({ web: [stay] })
+      .apply(PRUNE);
+    expect(await project.get('ConfigMap', 'old')).toBeDefined();
+  });
+});
+
+describe('protected objects', () => {
+  test('stay, and each is reported with the flag that deletes it', async () => {
+    const volume = {
+      apiVersion: 'v1',
+      kind: 'PersistentVolume',
+      metadata: { name: 'disk' },
+      spec: { accessModes: ['ReadWriteOnce'], capacity: { storage: '1Gi' }, hostPath: { path: '/d' } },
+    };
+    const project = bench.project('guarded');
+    const objects = [
+      namespace('guarded-extra'),
+      claim('data'),
+      crd('Thing', 'guarded.example.com'),
+      volume,
+      workload('owner'),
+    ];
+    await project
+      .source({
+        web: [stay, ...objects],
+        db: { chart: [configMap('db'), secret('made', { password: '{{ randAlphaNum 16 }}' })] },
+      })
+      .apply();
+    const middle = await project.plant(
+      configMap(
+        'middle',
+        {},
+        {
+          ownerReferences: [
+            { apiVersion: 'apps/v1', kind: 'Deployment', name: 'owner', uid: await project.uid('Deployment', 'owner') },
+          ],
+        },
+      ),
+    );
+    await project.plant(
+      claim(
+        'owned',
+        {},
+        { ownerReferences: [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'middle', uid: middle.metadata.uid }] },
+      ),
+    );
+
+    const result = await project.source({ web: [stay], db: { chart: [configMap('db')] } }).apply(PRUNE);
+    expect(bench.objectWrites()).toEqual([]);
+    const permits = [...objects, secret('made')].map(({ kind, metadata }) => `${kind}/${metadata.name}`);
+    for (const permit of permits)
+      expect(changeOf(result, permit.split('/')[1]).notes[0]).toContain(`--prune-protected ${permit} deletes it`);
+
+    await project.apply({ pruneProtected: permits });
+    expect(bench.objectWrites()).toEqual([]);
+    await project.apply({ ...PRUNE, pruneProtected: ['pvc/guarded/data'] });
+    expect(bench.objectWrites()).toEqual(['DELETE persistentvolumeclaims/data']);
+    await project.apply({ ...PRUNE, pruneProtected: permits });
+    expect(bench.objectWrites()).toHaveLength(5);
+  });
+
+  test('a permit that fits two objects, or is no KIND/NAME, is refused', async () => {
+    const project = bench.project('twice');
+    const other = namespace('twice-b');
+    await project.source({ web: [other, claim('data'), claim('data', {}, { namespace: 'twice-b' })] }).apply();
+    project.source({ web: [other] });
+    expect(await refusal(project.apply({ ...PRUNE, pruneProtected: ['pvc/data'] }))).toContain('KIND/NAMESPACE/NAME');
+    expect(await refusal(project.apply({ ...PRUNE, pruneProtected: ['data'] }))).toContain('names no object');
+  });
+
+  test('a Namespace or CRD stays while it holds what is wanted, or a claim that was not named', async () => {
+    const [owner, guest] = [bench.project('host'), bench.project('guest')];
+    const thing = { apiVersion: 'host.example.com/v1', kind: 'Guest', metadata: { name: 'thing' } };
+    await owner
+      .source({ web: [stay, namespace('host-a'), namespace('host-b'), crd('Guest', 'host.example.com')] })
+      .apply();
+    await guest.source({ web: { namespace: 'host-a', objects: [thing] } }).apply();
+    await owner.plant(claim('data', {}, { namespace: 'host-b' }));
+    const pruneProtected = ['ns/host-a', 'ns/host-b', 'crd/guests.host.example.com'];
+    const result = await owner.source({ web: [stay] }).expectSettled({ ...PRUNE, pruneProtected });
+    expect(result.applications[0].changes.map(({ notes }) => notes[0])).toEqual([
+      'deleting it would delete Guest host-a/thing',
+      expect.stringContaining('--prune-protected PersistentVolumeClaim/data'),
+      'deleting it would delete Guest host-a/thing',
+    ]);
+    await owner.apply({ ...PRUNE, pruneProtected: [...pruneProtected, 'pvc/data'] });
+    expect(bench.objectWrites()).toEqual(['DELETE namespaces/host-b']);
+  });
+});
+
+describe('moves', () => {
+  test('renaming an application deletes nothing, and runs no hook', async () => {
+    const project = bench.project('rename');
+    await project.source({ old: [service('web'), hook('init', 'pre-install,pre-upgrade')] }).apply();
+    await project.source({ renamed: [service('web'), hook('init', 'pre-install,pre-upgrade')] }).apply(PRUNE);
+    expect(bench.objectWrites()).toEqual([]);
+    expect((await project.status()).applications.map(({ name }) => name)).toEqual(['renamed']);
+    await project.expectSettled(PRUNE);
+  });
+
+  test.each([
+    [['a'], ['b'], ['a']],
+    [['b'], ['a'], ['b']],
+  ])('a moved object keeps its uid when %s is applied first', async (...order) => {
+    const project = bench.project(`move-${order[0]}`);
+    await project.source({ a: [configMap('a'), service('web')], b: [configMap('b')] }).apply();
+    const uid = await project.uid('Service', 'web');
+    project.source({ a: [configMap('a')], b: [configMap('b'), service('web')] });
+    for (const apps of order) await project.apply({ ...PRUNE, apps });
+    expect(await project.uid('Service', 'web')).toBe(uid);
+    expect(actions(await project.source({ a: [configMap('a')], b: [configMap('b')] }).apply(PRUNE))).toEqual([
+      'delete Service web',
+    ]);
+  });
+
+  test('other applications are rendered only when something is to be deleted', async () => {
+    const project = bench.project('lazy');
+    await project.source({ a: [stay, configMap('old')], b: [configMap('b')] }).apply();
+    project.source({ a: [stay], b: ['{{ fail("b is broken") }}'] });
+    await project.apply({ apps: ['a'] });
+    expect(await refusal(project.apply({ apps: ['a'], ...PRUNE }))).toContain('b is broken');
+  });
+});
+
+describe('delete', () => {
+  test('needs a choice of applications, and --yes off a terminal', async () => {
+    const project = bench.project('careful').source({ web: [stay] });
+    await project.apply();
+    expect((await project.cli(['delete', '--yes'])).stderr).toContain('--app NAME or --all');
+    expect(await project.cli(['delete', '--all'])).toMatchObject({
+      exitCode: 1,
+      stderr: expect.stringContaining('--yes'),
+    });
+    expect((await project.cli(['delete', '--all', '--dry-run'])).stdout).toContain('- delete ConfigMap careful/stay');
+    expect(await project.get('ConfigMap', 'stay')).toBeDefined();
+    expect((await project.cli(['delete', '--app', 'web', '--yes'])).exitCode).toBe(0);
+    expect(await project.get('ConfigMap', 'stay')).toBeUndefined();
+  });
+
+  test('goes in reverse order, runs delete hooks, and keeps what is protected until it is named', async () => {
+    const account = { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'db' } };
+    const chart = [account, workload('db'), claim('data'), hook('before', 'pre-delete'), hook('after', 'post-delete')];
+    const project = bench
+      .project('teardown')
+      .source({ db: { chart }, web: { dependsOn: ['db'], objects: [configMap('web')] } });
+    await project.apply();
+    const result = await project.delete({ all: true });
+    expect(bench.objectWrites()).toEqual([
+      'DELETE configmaps/web',
+      'PATCH jobs/before',
+      'DELETE jobs/before',
+      'DELETE deployments/db',
+      'DELETE serviceaccounts/db',
+      'PATCH jobs/after',
+      'DELETE jobs/after',
+    ]);
+    expect(changeOf(result, 'data').notes[0]).toContain('--prune-protected PersistentVolumeClaim/data');
+
+    await project.delete({ all: true, pruneProtected: ['pvc/data', 'ns/teardown'] });
+    expect(bench.objectWrites().filter((write) => write.includes('jobs'))).toEqual([]);
+    await eventually(async () => expect((await kube.get('Namespace', 'teardown'))?.status.phase).not.toBe('Active'));
+    expect(
+      (await kube.list('Secret', 'nyl-system')).filter(({ metadata }) => metadata.name.includes('teardown')),
+    ).toEqual([]);
+  });
+
+  test('a failed pre-delete hook deletes nothing', async () => {
+    const project = bench.project('veto').source({ db: { chart: [stay, hook('backup', 'pre-delete')] } });
+    await project.apply();
+    await bench.kubelet.fail('Job', 'veto/backup');
+    expect(await refusal(project.delete({ all: true }))).toContain('Job veto/backup has failed');
+    expect(await project.get('ConfigMap', 'stay')).toBeDefined();
+    await bench.kubelet.release('Job', 'veto/backup');
+    await project.delete({ all: true });
+    expect([await project.get('ConfigMap', 'stay'), await project.get('Job', 'backup')]).toEqual([
+      undefined,
+      undefined,
+    ]);
+  });
+
+  test('spares what another application has or is about to have, and a Namespace that was there before', async () => {
+    const project = bench.project('spare');
+    await project.source({ a: [service('web'), configMap('a')], b: [stay] }).apply();
+    await project
+      .source({ a: [configMap('a')], b: [stay, service('web')] })
+      .delete({ apps: ['a'], pruneProtected: ['ns/spare'] });
+    expect(bench.objectWrites()).toEqual(['DELETE configmaps/a']);
+
+    await kube.namespace('lent');
+    const guest = bench.project('lent').source({ a: [namespace('lent', { labels: { team: 'a' } })] });
+    await guest.apply();
+    expect((await kube.get('Namespace', 'lent')).metadata.labels).toEqual({
+      'kubernetes.io/metadata.name': 'lent',
+      team: 'a',
+    });
+    await guest.expectSettled();
+    await guest.delete({ all: true, pruneProtected: ['ns/lent'] });
+    expect(bench.objectWrites()).toEqual([]);
+  });
+});
