@@ -34,6 +34,7 @@ const NEEDS = {
     { name: 'ssh', conda: 'openssh' },
     { name: 'ssh-keygen', conda: 'openssh' },
     { name: 'sshd', conda: 'openssh' },
+    { name: 'libnss_wrapper.so', conda: 'nss_wrapper', folder: 'lib' },
     { name: 'zsh', conda: 'zsh' },
     { name: 'fish', conda: 'fish' },
     { name: 'docker-registry', debian: 'docker-registry' },
@@ -65,9 +66,9 @@ function usableOnPath({ name, program = name, probe, accept }) {
   return accept.test(spawnSync(path, probe, { encoding: 'utf8', env }).stdout ?? '') ? path : undefined;
 }
 
-function fromConda({ name, program = name, conda }, installer) {
+function fromConda({ name, program = name, conda, folder = 'bin' }, installer) {
   const prefix = join(toolsDir, conda.replace('=', '-'));
-  const path = join(prefix, 'bin', program);
+  const path = join(prefix, folder, program);
   if (!existsSync(path)) {
     console.error(`Installing ${conda} from conda-forge`);
     rmSync(prefix, { recursive: true, force: true });
