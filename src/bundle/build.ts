@@ -1,29 +1,20 @@
-import { readdirSync, renameSync, statSync } from 'node:fs';
-import { basename, dirname, join, relative, resolve } from 'node:path';
-import { listImages } from '../compile/images.js';
+import { renameSync, statSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
 import { displayPath, NylError } from '../model/errors.js';
 import { during } from '../model/session.js';
 import { suggestion } from '../model/suggest.js';
-import { isUnknown } from '../model/value.js';
 import { withStaging } from '../sources/folders.js';
 import { pathKind } from '../system/files.js';
-import {
-  BUNDLE_VERSION,
-  CONTENTS_FILE,
-  type Contents,
-  IMAGE_LAYOUT,
-  IMAGE_LIST_FILE,
-  isPlainPath,
-  MANIFEST_FILE,
-} from './format.js';
+import { BUNDLE_VERSION, CONTENTS_FILE, type Contents, IMAGE_LIST_FILE, isPlainPath, MANIFEST_FILE } from './format.js';
 import { Gatherer } from './gather.js';
+import { imageList, layerEntries } from './image-entries.js';
 import { Layout } from './layout.js';
 import { formatLock, LOCK_FILE } from './lock-file.js';
 import type { Project } from './project.js';
 import { proveComplete } from './proof.js';
 import { isBundleName } from './resolver.js';
 import { Selection } from './selection.js';
-import { allEnvironments, hasOverrides, type Survey } from './survey.js';
+import { allEnvironments, hasOverrides } from './survey.js';
 import { type Content, digestOf, writeTarball } from './tarball.js';
 
 export interface BuildOptions {
@@ -59,35 +50,6 @@ function chooseEnvironments({ environments: defined }: Project, wanted: readonly
   throw new NylError(`there is no environment "${unknown}"`, {
     hint: suggestion(unknown, defined) ?? 'leave out --env',
   });
-}
-
-function imagesOf({ compilation, applications }: Survey): string[] {
-  const all = listImages(applications, compilation.deployment.images.extra ?? []);
-  const { redactor, reporter } = compilation.session;
-  const known = all.filter((image) => !isUnknown(image) && redactor.redactDistinctive(image) === image);
-  if (known.length < all.length)
-    reporter.warn(
-      'an image is not listed, since its name depends on a secret or a missing value; add it to images.extra',
-    );
-  return known;
-}
-
-async function imageLayout(
-  project: Project,
-  surveys: Survey[],
-  images: string[],
-  dir: string,
-): Promise<[string, Content][]> {
-  const { pullImages } = await import('./images/pull.js');
-  await pullImages(
-    project.session,
-    images,
-    dir,
-    surveys.flatMap(({ compilation }) => compilation.sourceOptions.repositories),
-  );
-  const found = readdirSync(dir, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
-  const files = found.map(({ parentPath, name }) => join(parentPath, name)).sort();
-  return files.map((file) => [IMAGE_LAYOUT + relative(dir, file), file]);
 }
 
 async function sourceEntries(
@@ -138,7 +100,7 @@ export async function buildBundle(project: Project, options: BuildOptions): Prom
   for (const env of options.environments ? environments : allEnvironments(project)) {
     await gatherer.add(env, environments.length === project.environments.length);
   }
-  const images = [...new Set(surveys.flatMap(imagesOf))].sort();
+  const images = await imageList(project, surveys);
   const sources = await sourceEntries(gatherer, environments, images);
   for (const fault of new Set(surveys.flatMap(({ secretsFault }) => secretsFault?.split('\n')[0] ?? []))) {
     session.reporter.info(`using stub secrets: ${fault}`);
@@ -146,10 +108,7 @@ export async function buildBundle(project: Project, options: BuildOptions): Prom
 
   return withStaging(join(dirname(file), `.${basename(file)}`), async (staging) => {
     const staged = join(staging, basename(file));
-    const layers =
-      options.withImages && images.length > 0
-        ? await imageLayout(project, surveys, images, join(staging, 'layout'))
-        : [];
+    const layers = options.withImages ? await layerEntries(project, surveys, images, join(staging, 'layout')) : [];
     // Layers are compressed already.
     const gzipLevel = file.endsWith('.tar') ? undefined : layers.length > 0 ? 0 : 6;
     await during(session, `writing ${displayPath(file)}`, async () =>

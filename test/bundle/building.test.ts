@@ -180,6 +180,22 @@ ${helmChart('{repository: charts, chart: c, valuesFiles: ["values/{{ Values.size
     const { files } = await bundled(writeTree({ ...oneApplication({ images }), 'app/a.yaml': pod }));
     expect(files['images.txt']).toMatch(/^(?=.*tool:1\n)(?=.*web:2\n)(?=.*nginx)(?!.*mirror)/s);
   });
+
+  test('no image name that holds a secret, unless by chance', async () => {
+    const secretStores = { s: { type: 'Env', keys: ['USER_NAME', 'TAG'] } };
+    const values = '{user: {{ Secrets.s.get("USER_NAME") }}, tag: {{ Secrets.s.get("TAG") }} }';
+    const containers = '[{name: a, image: "example.com/postgres:17"}, {name: b, image: "web:{{ Values.tag }}"}]';
+    vi.stubEnv('USER_NAME', 'postgres');
+    vi.stubEnv('TAG', 'classified');
+    const { images, warnings } = await bundled(
+      writeTree({
+        'nyl-deployment.yaml':
+          deployment({ secretStores }) + application('app', `{package: ./app, values: ${values} }`),
+        'app/a.yaml': object('v1', 'Pod', 'p', `spec: {containers: ${containers}}`),
+      }),
+    );
+    expect([images, warnings]).toEqual([['example.com/postgres:17'], [expect.stringContaining('comes from a secret')]]);
+  });
 });
 
 test('the same input gives the same bytes, wherever and whenever it lies', async () => {

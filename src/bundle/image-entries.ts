@@ -1,0 +1,50 @@
+import { readdirSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import { listImages } from '../compile/images.js';
+import { isUnknown } from '../model/value.js';
+import { IMAGE_LAYOUT } from './format.js';
+import type { Project } from './project.js';
+import { type Survey, survey } from './survey.js';
+import type { Content } from './tarball.js';
+
+const imagesIn = ({ compilation, applications }: Survey) =>
+  listImages(applications, compilation.deployment.images.extra ?? []);
+
+/** The list is not encrypted, so a name that is made from a secret stays out. */
+async function publicImages(project: Project, found: Survey): Promise<string[]> {
+  const { redactor, reporter } = project.session;
+  const all = imagesIn(found);
+  const suspect = all.filter((image) => redactor.holdsSecret(image));
+  // A user name such as `postgres` is in an image's name by chance. Then that name is the same without secrets.
+  const stubbed =
+    suspect.length > 0 ? imagesIn(await survey(project, { ...found.options, stubSecrets: true }, {})) : [];
+  const known = all.filter((image) => !isUnknown(image) && (!suspect.includes(image) || stubbed.includes(image)));
+  if (known.length < all.length) {
+    reporter.warn('an image whose name comes from a secret or a missing value is left out; add it to images.extra');
+  }
+  return known;
+}
+
+export async function imageList(project: Project, surveys: readonly Survey[]): Promise<string[]> {
+  const lists = await Promise.all(surveys.map((found) => publicImages(project, found)));
+  return [...new Set(lists.flat())].sort();
+}
+
+/** Pulls `images` into `dir`, and gives the entries of that OCI layout. */
+export async function layerEntries(
+  project: Project,
+  surveys: readonly Survey[],
+  images: string[],
+  dir: string,
+): Promise<[string, Content][]> {
+  const { pullImages } = await import('./images/pull.js');
+  await pullImages(
+    project.session,
+    images,
+    dir,
+    surveys.flatMap(({ compilation }) => compilation.sourceOptions.repositories),
+  );
+  const found = readdirSync(dir, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  const files = found.map(({ parentPath, name }) => join(parentPath, name)).sort();
+  return files.map((file) => [IMAGE_LAYOUT + relative(dir, file), file]);
+}
