@@ -11,6 +11,7 @@ import { outputText } from './output/markup.js';
 import type { Output } from './runtime/data.js';
 import { tracked } from './runtime/progress.js';
 import { Render } from './runtime/render.js';
+import { registerDerived } from './runtime/secrecy.js';
 import { compileTemplate } from './syntax/compiler.js';
 
 /** What a template can be given. A function checks its own arguments; its `NylError` gets the place of the call. */
@@ -62,8 +63,14 @@ export class Templates {
   #run<T>(file: TemplateFile, context: Record<string, Exposed>, finish: (output: Output) => T): T {
     const { root, path } = file;
     const template = this.#load(file);
-    const render = new Render(this.#session.redactor, (name, from) => this.#find(root, from.file.path, name), context);
-    return tracked({ file: { path, text: '' }, offset: 0 }, () => finish(render.run(template)));
+    const render = new Render((name, from) => this.#find(root, from.file.path, name), context);
+    return tracked({ file: { path, text: '' }, offset: 0 }, () => {
+      try {
+        return finish(render.run(template));
+      } finally {
+        registerDerived(this.#session.redactor);
+      }
+    });
   }
 
   #load({ path, text }: TemplateFile): Template {

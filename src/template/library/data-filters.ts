@@ -4,7 +4,7 @@ import { NylError } from '../../model/errors.js';
 import { isUnknown, STUB, type Value } from '../../model/value.js';
 import { readYaml, type YamlDocument } from '../../model/yaml/read.js';
 import { writeYaml } from '../../model/yaml/write.js';
-import { readOutput } from '../output/documents.js';
+import { readOutput, spendParse } from '../output/documents.js';
 import { indent, isJoined, safe } from '../output/layout.js';
 import { isSource, isText, piecesOf, sourcePiece, spelled, textOf } from '../output/markup.js';
 import { type Builtin, raw, strict, variadic } from '../runtime/builtin.js';
@@ -72,8 +72,7 @@ function onlyDocument(documents: YamlDocument[]): Value {
 
 /** Parsers quote what they stop at, so their messages are left out. */
 function parsed(format: string, text: string, check?: (text: string) => void): Value {
-  // Parsing takes about as long for a character as other work does for a few steps.
-  spend(text.length * 4);
+  spendParse(text);
   let documents: YamlDocument[];
   try {
     check?.(text);
@@ -115,7 +114,7 @@ function hasText({ output }: Markup): boolean {
 }
 
 function merged(base: Dict, layer: Dict): Dict {
-  spend(base.size + layer.size);
+  spend(2 * (base.size + layer.size) + 8);
   const result = new Map(base);
   for (const [key, value] of layer) {
     const earlier = result.get(key);

@@ -4,7 +4,7 @@ import { entriesOf, itemsOf, toDict, unpack } from '../runtime/access.js';
 import { type Builtin, raw, strict, toCallable, variadic } from '../runtime/builtin.js';
 import { asString, type Data, type Dict, Instance, type Keywords, Namespace, tuple } from '../runtime/data.js';
 import { asInteger } from '../runtime/numbers.js';
-import { here, spendItems } from '../runtime/progress.js';
+import { here, spend, spendItems } from '../runtime/progress.js';
 import { str } from '../runtime/text.js';
 import { errorAt } from '../syntax/site.js';
 
@@ -32,6 +32,7 @@ function namespace(_: null, args: Data[], keywords: Keywords): Namespace {
 function cycler(_: null, items: Data[], keywords: Keywords): Instance {
   if (items.length === 0 || keywords.size > 0)
     throw new NylError('cycler needs values', { hint: 'pass them in order' });
+  spend(40);
   const attributes = new Map<string, Data>([['items', tuple(items)]]);
   let position = 0;
   const moveTo = (next: number) => {
@@ -58,6 +59,7 @@ function cycler(_: null, items: Data[], keywords: Keywords): Instance {
 }
 
 function joiner(_: null, separator: Data = ', '): Data {
+  spend(20);
   let calls = 0;
   // Punctuation such as the usual comma is meant as source; any other separator may be data.
   const text = str(separator);

@@ -4,7 +4,7 @@ import { isUnknown, STUB } from '../../model/value.js';
 import { itemsOf } from '../runtime/access.js';
 import { applyBuiltin, type Builtin, raw, strict, variadic } from '../runtime/builtin.js';
 import { asString, type Data, type Keywords, type Plain, plain, stored, Tuple, truthy } from '../runtime/data.js';
-import { spend } from '../runtime/progress.js';
+import { noteDerived } from '../runtime/secrecy.js';
 import { DICT_METHODS, LIST_METHODS, TUPLE_METHODS } from './collection-methods.js';
 import { DATA_FILTERS } from './data-filters.js';
 import { getter, LIST_FILTERS } from './list-filters.js';
@@ -90,12 +90,12 @@ export function builtin(kind: 'filter' | 'test', name: string): Builtin {
 }
 
 export function applyFilter(name: string, subject: Data, args: Data[], keywords: Keywords): Data {
-  spend(2);
-  return applyBuiltin(builtin('filter', name), name, subject, args, keywords);
+  const result = applyBuiltin(builtin('filter', name), name, subject, args, keywords);
+  // A checksum is printed so that it can be seen.
+  return name === 'sha256' ? result : noteDerived(subject, result);
 }
 
 export function applyTest(name: string, subject: Data, args: Data[], keywords: Keywords): boolean {
-  spend(2);
   return truthy(applyBuiltin(builtin('test', name), name, subject, args, keywords));
 }
 

@@ -39,7 +39,7 @@ export function matchesIn(text: string, pattern: RegExp): RegExpExecArray[] {
 
 export function replaceEach(text: string, pattern: RegExp, change: (match: string) => string): string {
   return text.replace(pattern, (match) => {
-    spend(2);
+    spend(6);
     return change(match);
   });
 }

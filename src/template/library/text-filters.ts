@@ -17,6 +17,8 @@ import {
 } from '../runtime/data.js';
 import { percentFormat } from '../runtime/format.js';
 import { asInteger } from '../runtime/numbers.js';
+import { spend } from '../runtime/progress.js';
+import { noteDerived } from '../runtime/secrecy.js';
 import { codePoints, joined, repr, sliceText, str } from '../runtime/text.js';
 import { sorted } from './list-filters.js';
 import { optionalString, replaced } from './string-methods.js';
@@ -74,15 +76,19 @@ function wordwrap(
 }
 
 function percentEncoded(value: Data): string {
-  const hex = (char: string) => Buffer.from(char).toString('hex').toUpperCase().replace(/../g, '%$&');
-  return replaceEach(str(value), /[^\w.~-]/gu, hex);
+  const encoded = encodeURIComponent(Buffer.from(str(value)).toString());
+  return replaceEach(encoded, /[!'()*]/g, (char) => `%${char.charCodeAt(0).toString(16).toUpperCase()}`);
+}
+
+function formEncoded(value: Data): string {
+  return noteDerived(value, percentEncoded(value).replaceAll('%20', '+'));
 }
 
 function urlencode(value: Plain): string {
   if (!Array.isArray(value) && !(value instanceof Map)) return percentEncoded(value).replaceAll('%2F', '/');
   const pairs = value instanceof Map ? entriesOf(value) : itemsOf(value).map((pair) => unpack(pair, 2));
   return joined(
-    pairs.map((pair) => pair.map(percentEncoded).join('=').replaceAll('%20', '+')),
+    pairs.map((pair) => pair.map(formEncoded).join('=')),
     '&',
   );
 }
@@ -97,6 +103,7 @@ function format(value: Data, args: Data[], keywords: Keywords): string {
 
 function withSortedKeys(data: Data): Data {
   const value = plain(data);
+  spend(8);
   if (value instanceof Map)
     return new Map(sorted(itemsOf(value), plain).map((key) => [key, withSortedKeys(value.get(key) as Data)]));
   if (!Array.isArray(value)) return value;

@@ -5,7 +5,7 @@ import { isUnknown, STUB, type Value, type ValueMap } from '../../model/value.js
 import type { Reading } from '../../model/yaml/read.js';
 import { errorAt } from '../syntax/site.js';
 import { textOf } from './markup.js';
-import { checkAlignment, MARK, type Slot, TOKEN } from './skeleton.js';
+import { MARK, type Slot, TOKEN } from './skeleton.js';
 
 /** The text of a scalar, cut at its tokens. A number is the index of a slot. */
 type Parts = (string | number)[];
@@ -49,6 +49,19 @@ function checkPlace(slot: Slot, node: Scalar.Parsed, alone: boolean, inFlow: boo
   if (slot.leads && typeof value === 'string' && /^ +$/.test(value) && slot.spelling === undefined) {
     throw errorAt(site, 'spaces that come from data cannot indent a line', 'add "| safe", or use "| indent"');
   }
+}
+
+/** A value at the start of a line continues the unquoted text above it, which is seldom meant if it looks like YAML. */
+function checkContinuation(slot: Slot): void {
+  if (!/^$|^- |:\s|\n/.test(textOf(slot))) return;
+  throw errorAt(slot.site, 'this string would become part of the value on the line above', AS_SOURCE);
+}
+
+/** In plain Jinja2 a wrong `indent` would move keys to another parent. */
+function checkAlignment({ indent, margin, spelling, site }: Slot): void {
+  if (indent === undefined || indent === margin.length || (indent < margin.length && !spelling?.includes('\n'))) return;
+  const hint = `"indent" leaves the first line where it is: start the tag in column ${indent + 1}, or use "nindent"`;
+  throw errorAt(site, `this YAML starts after ${margin.length} characters, but is indented by ${indent}`, hint);
 }
 
 function isBlock({ type }: Scalar.Parsed): boolean {
@@ -130,6 +143,7 @@ export class Insertion implements Reading {
       else {
         const slot = this.#slot(part);
         checkPlace(slot, node, false, inFlow);
+        if (node.type === 'PLAIN' && slot.leads && part !== parts[0]) checkContinuation(slot);
         text += isBlock(node) ? aligned(slot, text) : textOf(slot);
       }
     }

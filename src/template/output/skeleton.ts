@@ -1,8 +1,8 @@
-import { isUnknown } from '../../model/value.js';
 import type { Inserted, Piece } from '../runtime/data.js';
 import { spendText } from '../runtime/progress.js';
-import { errorAt, type Site } from '../syntax/site.js';
+import type { Site } from '../syntax/site.js';
 import { isSource } from './markup.js';
+import { type Form, formOf } from './placement.js';
 
 /**
  * Stands for a printed value in the text that is parsed. No template or `safe` string can guess it, and it starts with
@@ -12,9 +12,11 @@ export const MARK = `z${Math.random().toString(36).slice(2, 12)}`;
 const DIGITS = 7;
 const BLANK = '_'.repeat(DIGITS);
 
-/** A map from `toyaml` on a line of its own joins the entries around it, and a list joins the items around it. */
-const FORMS = { scalar: `${MARK}s${BLANK}`, entries: `${MARK}e${BLANK}: ~`, items: `- ${MARK}i${BLANK}` };
-export type Form = keyof typeof FORMS;
+const FORMS: Record<Form, string> = {
+  scalar: `${MARK}s${BLANK}`,
+  entries: `${MARK}e${BLANK}: ~`,
+  items: `- ${MARK}i${BLANK}`,
+};
 
 const UNNUMBERED = new RegExp(`(${MARK}.)${BLANK}`, 'g');
 export const TOKEN = new RegExp(
@@ -57,7 +59,7 @@ export class Skeleton {
         margin += piece.text.slice(lineStart, end < 0 ? undefined : lineStart + end);
         leads = end < 0;
       } else {
-        const form = piece.role === 'yaml' && leads ? this.#formOf(piece, index, margin, text) : 'scalar';
+        const form = piece.role === 'yaml' && leads ? formOf(pieces, index, margin) : 'scalar';
         this.slots.push({ form, margin, leads, ...piece });
         text += FORMS[form];
         leads = false;
@@ -65,14 +67,6 @@ export class Skeleton {
     }
     spendText(text.length);
     this.text = text;
-  }
-
-  #formOf({ value }: Inserted, index: number, margin: string, before: string): Form {
-    const next = this.#pieces[index + 1];
-    const endsLine = !next || (isSource(next) && /^ *(\n|$| #)/.test(next.text));
-    if (!endsLine || !/^ *(- +)*$/.test(margin)) return 'scalar';
-    if (isUnknown(value)) return margin.includes('-') ? 'scalar' : formBeside(before, margin);
-    return value instanceof Map ? 'entries' : Array.isArray(value) ? 'items' : 'scalar';
   }
 
   /** The place in a template that printed the character at `offset`. */
@@ -88,19 +82,4 @@ export class Skeleton {
     }
     return undefined;
   }
-}
-
-/** An unknown value may be a map or a list. It takes the form of the lines before it. */
-function formBeside(before: string, margin: string): Form {
-  const lines = before.slice(-4096).split('\n').slice(0, -1);
-  const sibling = lines.findLast((line) => /^ *[^ #]/.test(line) && !line.startsWith(`${margin} `));
-  if (!sibling?.startsWith(margin)) return 'scalar';
-  return sibling.startsWith(`${margin}- `) || sibling.trimEnd().endsWith(':') ? 'items' : 'entries';
-}
-
-/** In plain Jinja2 a wrong `indent` would move keys to another parent. */
-export function checkAlignment({ indent, margin, spelling, site }: Slot): void {
-  if (indent === undefined || indent === margin.length || (indent < margin.length && !spelling?.includes('\n'))) return;
-  const hint = `"indent" leaves the first line where it is: start the tag in column ${indent + 1}, or use "nindent"`;
-  throw errorAt(site, `this YAML starts after ${margin.length} characters, but is indented by ${indent}`, hint);
 }

@@ -1,6 +1,6 @@
 import { NylError } from '../../model/errors.js';
 import { suggestion } from '../../model/suggest.js';
-import { isUnknown, STUB } from '../../model/value.js';
+import { isUnknown, SpelledNumber, STUB } from '../../model/value.js';
 import {
   type Data,
   type Dict,
@@ -16,7 +16,7 @@ import {
 } from './data.js';
 import { asInteger, isInteger, numberOf } from './numbers.js';
 import { here, spend } from './progress.js';
-import { characters, codePoints, sliceText } from './text.js';
+import { characters, codePoints, sliceText, str } from './text.js';
 
 /** The key under which `dict` has `key`, or would have it. */
 export function keyIn(dict: ReadonlyMap<Data, Data>, data: Data): Plain {
@@ -24,15 +24,16 @@ export function keyIn(dict: ReadonlyMap<Data, Data>, data: Data): Plain {
   if (typeof key === 'string' || typeof key === 'boolean' || key === null) return key;
   const number = numberOf(key);
   if (number === undefined) throw mismatch('a string or a number as the key', key);
-  // Keys that came from YAML are always text, so `ports[80]` has to find "80".
-  return !dict.has(number) && dict.has(String(number)) ? String(number) : number;
+  // Keys that came from YAML are text as written, so `ports[80]` has to find "80", and `tags[1.10]` "1.10".
+  if (dict.has(number)) return number;
+  return key instanceof SpelledNumber || dict.has(str(key)) ? str(key) : number;
 }
 
-const NO_KEYS: Dict = new Map();
-
 export function toDict(entries: Iterable<readonly Data[]>): Dict {
+  spend(8);
   const dict: Dict = new Map();
-  for (const [key = null, value = null] of entries) dict.set(keyIn(NO_KEYS, key), stored(value));
+  for (const [key = null, value = null] of entries)
+    dict.set(typeof key === 'number' ? key : keyIn(dict, key), stored(value));
   return dict;
 }
 

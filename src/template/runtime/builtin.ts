@@ -2,7 +2,7 @@ import { NylError } from '../../model/errors.js';
 import { suggestion } from '../../model/suggest.js';
 import { isUnknown, STUB } from '../../model/value.js';
 import { Callable, type Data, type Keywords, type Plain, plain } from './data.js';
-import { spendItems, spendText } from './progress.js';
+import { spend, spendItems, spendText } from './progress.js';
 
 export const NO_KEYWORDS: Keywords = new Map();
 
@@ -73,6 +73,7 @@ export function applyBuiltin<Subject extends Data>(
   args: Data[],
   keywords: Keywords,
 ): Data {
+  spend(4);
   account(subject);
   try {
     const result = builtin.apply(name, subject, args, keywords);

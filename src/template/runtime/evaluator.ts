@@ -1,6 +1,5 @@
 import type { Frame } from 'nunjucks/src/runtime.js';
 import { NylError } from '../../model/errors.js';
-import type { Redactor } from '../../model/redactor.js';
 import { nearest, suggestion } from '../../model/suggest.js';
 import { isUnknown, STUB } from '../../model/value.js';
 import { applyFilter, applyTest, methodsOf } from '../library/index.js';
@@ -49,8 +48,6 @@ function variableHint(name: string, frame: Frame): string | undefined {
 
 /** What the generated code calls for expressions. */
 export class Evaluator {
-  constructor(readonly redactor: Redactor) {}
-
   variable(site: Site, frame: Frame, name: string): Data {
     reach(site);
     const value = frame.lookup(name);
@@ -70,7 +67,7 @@ export class Evaluator {
 
   dict(site: Site, entries: Data[][]): Data {
     reach(site);
-    spend(entries.length * 2 + 8);
+    spend(entries.length * 2);
     return toDict(entries);
   }
 
@@ -81,7 +78,7 @@ export class Evaluator {
 
   slice(site: Site, target: Data, bounds: Data[]): Data {
     reach(site);
-    return this.#derived(target, slice(plain(target), bounds));
+    return noteDerived(target, slice(plain(target), bounds));
   }
 
   truthy(site: Site, value: Data): boolean {
@@ -118,9 +115,7 @@ export class Evaluator {
 
   filter(site: Site, name: string, subject: Data, args: Data[], keywords = NO_KEYWORDS): Data {
     reach(site);
-    const result = applyFilter(name, subject, args, keywords);
-    // A checksum is printed so that it can be seen.
-    return name === 'sha256' ? result : this.#derived(subject, result);
+    return applyFilter(name, subject, args, keywords);
   }
 
   filterBlock(site: Site, name: string, subject: Data, args: Data[], keywords = NO_KEYWORDS): Data {
@@ -163,15 +158,10 @@ export class Evaluator {
     const own = find(target, name);
     const methods = methodsOf(target);
     const method = typeof own === 'function' || own instanceof Callable ? undefined : methods?.get(name);
-    if (method) return this.#derived(target, applyBuiltin(method, name, target, args, keywords));
+    if (method) return noteDerived(target, applyBuiltin(method, name, target, args, keywords));
     if (own !== undefined || !methods) return this.call(site, lookup(target, name), args, keywords);
     const functions = target instanceof Map ? [...target].filter(([, item]) => typeof item === 'function') : [];
     const known = functions.length > 0 ? functions.map(([key]) => String(key)) : methods.keys();
     throw new NylError(`${kindOf(target)} has no method "${name}"`, { hint: suggestion(name, known) });
-  }
-
-  #derived(from: Data, result: Data): Data {
-    noteDerived(this.redactor, from, result);
-    return result;
   }
 }

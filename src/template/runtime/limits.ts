@@ -6,6 +6,7 @@ export const MAX_CALL_DEPTH = 200;
 /** For one file. A step is one operation, one item of a list, or `CHARACTERS_PER_STEP` characters of text. */
 export const MAX_STEPS = 20_000_000;
 export const CHARACTERS_PER_STEP = 16;
+export const STEPS_PER_PARSED_NODE = 30;
 export const MAX_TEXT_LENGTH = 32 * 1024 * 1024;
 export const MAX_LIST_LENGTH = 1_000_000;
 export const MAX_INTEGER_BITS = 16_384;

@@ -49,6 +49,11 @@ export function compare(left: Data, right: Data): number {
 
 export function contains(container: Plain, item: Data): boolean {
   if (container instanceof Map) return container.has(keyIn(container, item));
+  if (Array.isArray(container) && typeof item === 'string' && container.every((each) => typeof each === 'string')) {
+    // Loops often ask this of a list of names, and the native search is far quicker than a step for each.
+    spend((container.length * (1 + item.length / 64)) / 8);
+    return container.includes(item);
+  }
   if (typeof container !== 'string') return itemsOf(container).some((each) => equals(each, item));
   spendText(container.length);
   return container.includes(STUB) || container.includes(asString(item));
@@ -68,7 +73,7 @@ export function add(a: Plain, b: Plain): Plain {
   if (typeof a === 'string' && typeof b === 'string') return joined([a, b], '');
   if (!Array.isArray(a) || !Array.isArray(b) || !sameSequenceKind(a, b)) return arithmetic('+', a, b);
   // Lists are often grown by one item at a time, and copying an item is far quicker than a step.
-  spendItems(a.length + b.length, 1 / 16);
+  spendItems(a.length + b.length, 1 / 4);
   return like(a, a.concat(b));
 }
 

@@ -2,7 +2,6 @@ import type { Block, Context, Template } from 'nunjucks/src/environment.js';
 import nunjucks, { type Frame } from 'nunjucks/src/runtime.js';
 import { NylError } from '../../model/errors.js';
 import { memo } from '../../model/memo.js';
-import type { Redactor } from '../../model/redactor.js';
 import { GLOBALS } from '../library/globals.js';
 import { captured, sourcePiece } from '../output/markup.js';
 import type { Target } from '../syntax/nodes.js';
@@ -61,8 +60,8 @@ export class Render extends Evaluator {
   readonly #modules = new Map<Template, Instance>();
   #depth = 0;
 
-  constructor(redactor: Redactor, find: Finder, context: object) {
-    super(redactor);
+  constructor(find: Finder, context: object) {
+    super();
     this.#find = find;
     Object.assign(this.#base.variables, context);
   }

@@ -5,6 +5,7 @@ import { type Data, Instance, kindOf, plain, Tuple } from './data.js';
 import { tooLarge } from './limits.js';
 import { numberOf } from './numbers.js';
 import { spend, spendItems, spendText } from './progress.js';
+import { noteDerived } from './secrecy.js';
 
 function notData(value: Data): NylError {
   const hint = kindOf(value) === 'a function' ? 'call it, with "()"' : 'use one of its attributes';
@@ -31,6 +32,7 @@ export function str(data: Data): string {
 const ESCAPES: Record<string, string> = { '\\': '\\\\', '\n': '\\n', '\r': '\\r', '\t': '\\t', "'": "\\'" };
 
 function escaped(char: string): string {
+  spend(2);
   const code = (char.codePointAt(0) ?? 0).toString(16);
   const [letter, digits] = code.length <= 2 ? ['x', 2] : code.length <= 4 ? ['u', 4] : ['U', 8];
   return ESCAPES[char] ?? `\\${letter}${code.padStart(digits, '0')}`;
@@ -40,7 +42,7 @@ export function repr(data: Data): string {
   const value = plain(data);
   if (typeof value !== 'string') return str(value);
   spendText(value.length);
-  const text = value.replace(/\\|(?! )[\p{C}\p{Z}]/gu, escaped);
+  const text = noteDerived(value, value.replace(/\\|(?! )[\p{C}\p{Z}]/gu, escaped));
   return value.includes("'") && !value.includes('"') ? `"${text}"` : `'${text.replaceAll("'", escaped)}'`;
 }
 
