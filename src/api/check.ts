@@ -2,7 +2,6 @@ import type { Checker } from '../check/checker.js';
 import { type CheckReport, type EnvironmentReport, toReport } from '../check/report.js';
 import { configuredCapabilities } from '../compile/capabilities.js';
 import type { Compilation } from '../compile/compilation.js';
-import { environmentsOf } from '../config/deployment-file.js';
 import type { RenderedApplication } from '../model/application.js';
 import type { Capabilities } from '../model/chart.js';
 import { NylError } from '../model/errors.js';
@@ -61,7 +60,7 @@ async function checkEnvironment(
 export function check(options: Options = {}): Promise<CheckReport> {
   return withProject(options, async (project) => {
     const checker = new (await import('../check/checker.js')).Checker();
-    const defined = options.env === undefined ? environmentsOf(project.target) : [];
+    const defined = options.env === undefined ? project.environments : [];
     const reports: EnvironmentReport[] = [];
     for (const env of defined.length > 0 ? defined : [options.env]) {
       reports.push(await checkEnvironment(project, checker, { ...options, env }));

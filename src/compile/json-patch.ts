@@ -5,6 +5,9 @@ import { fromPointer, isObject, type Json, type JsonObject, stringifyJson, value
 import { suggestion } from '../model/suggest.js';
 import { fromJson, toJson } from '../model/value.js';
 
+/** Each `copy` can double an object. The API server has a like limit. */
+export const MAX_COPIED_BYTES = 8 * 1024 * 1024;
+
 type Step = NonNullable<Patch['json']>[number];
 
 function childOf(parent: Json | undefined, key: string): Json | undefined {
@@ -65,6 +68,15 @@ function perform(target: JsonObject, { op, path, from, value }: Step): void {
 export function jsonPatch(body: JsonObject, steps: readonly Step[]): JsonObject {
   // Unlike structuredClone, this also separates parts that YAML aliases share.
   const target = toJson(fromJson(body));
-  for (const step of steps) perform(target, step);
+  let copied = 0;
+  for (const step of steps) {
+    if (step.op === 'copy' && step.from) copied += stringifyJson(follow(target, step.from, false)).length;
+    if (copied > MAX_COPIED_BYTES) {
+      throw new NylError(`the patch copies more than ${MAX_COPIED_BYTES / 2 ** 20} MiB`, {
+        hint: 'copy smaller parts',
+      });
+    }
+    perform(target, step);
+  }
   return target;
 }

@@ -2,6 +2,7 @@ import { NylError } from '../model/errors.js';
 import { describePath, isObject, type Json, type JsonObject, type Path, setOwn, valueAt } from '../model/json.js';
 import { findRemoval } from '../model/kinds.js';
 import generated from '../model/kubernetes/merge-rules.json' with { type: 'json' };
+import { memo } from '../model/memo.js';
 import type { Summary } from '../model/resource.js';
 
 /** How a field is patched. Without a strategy, a map merges and a list is replaced. */
@@ -49,19 +50,30 @@ function arrange(items: Json[], order: Json[], original: Json[], idOf: (item: Js
   const named = items.filter((item) => wanted(item) >= 0).sort((a, b) => wanted(a) - wanted(b));
   const others = items.filter((item) => wanted(item) < 0).sort((a, b) => earlier(a) - earlier(b));
   const arranged: Json[] = [];
+  const waiting = others.reverse();
   for (const item of named) {
-    while (others.length > 0 && earlier(others[0] ?? null) < earlier(item)) arranged.push(...others.splice(0, 1));
+    while (waiting.length > 0 && earlier(waiting.at(-1) ?? null) < earlier(item)) arranged.push(...waiting.splice(-1));
     arranged.push(item);
   }
-  return arranged.concat(others);
+  return arranged.concat(waiting.reverse());
 }
 
-/** A port can be listed for both TCP and UDP. kubectl would write one over the other. */
-function indexOfMatch(items: Json[], patch: Json, idOf: (item: Json) => Json): number {
-  const protocolOf = (item: Json) => valueAt(item, 'protocol') ?? 'TCP';
-  const sameKey = (item: Json) => idOf(item) === idOf(patch);
-  const exact = items.findIndex((item) => sameKey(item) && protocolOf(item) === valueAt(patch, 'protocol'));
-  return exact >= 0 ? exact : items.findIndex(sameKey);
+/** Each of `patches` merged into the first of `items` that has its key, or else appended. */
+function mergeItems(items: Json[], patches: Json[], rule: Rule, path: Path): Json[] {
+  const merged = [...items];
+  const places = new Map<Json, number[]>();
+  const placesOf = (item: Json) => memo(places, identify(item, rule, path), () => []);
+  for (const [index, item] of items.entries()) placesOf(item).push(index);
+  for (const patch of patches) {
+    const candidates = placesOf(patch);
+    if (candidates.length === 0) candidates.push(merged.length);
+    // A port can be listed for both TCP and UDP. kubectl would write one over the other.
+    const sameProtocol = (index: number) =>
+      (valueAt(merged, index, 'protocol') ?? 'TCP') === valueAt(patch, 'protocol');
+    const index = candidates.find(sameProtocol) ?? candidates[0] ?? 0;
+    merged[index] = mergeValue(merged[index], patch, { type: rule.type }, path);
+  }
+  return merged;
 }
 
 function mergeList(original: Json[] | undefined, patch: Json[], rule: Rule, path: Path, order?: Json[]): Json[] {
@@ -78,12 +90,7 @@ function mergeList(original: Json[] | undefined, patch: Json[], rule: Rule, path
   const deleted = new Set(marked('delete').map(idOf));
   if (!original || marked('replace').length > 0) return given.map((item) => mergeValue(undefined, item, rule, path));
   const kept = original.filter((item) => !deleted.has(idOf(item)));
-  const items = rule.key === undefined ? [...new Set(kept)] : [...kept];
-  for (const item of given) {
-    const found = indexOfMatch(items, item, idOf);
-    const index = found < 0 ? items.length : found;
-    items[index] = mergeValue(items[index], item, { type: rule.type }, path);
-  }
+  const items = mergeItems(rule.key === undefined ? [...new Set(kept)] : kept, given, rule, path);
   const merged = arrange(items, given, kept, idOf);
   return order ? arrange(merged, order, kept, idOf) : merged;
 }
@@ -105,8 +112,8 @@ function mergeField(map: JsonObject, patch: JsonObject, name: string, rule: Rule
   if (change !== undefined && !Array.isArray(change)) return mergeValue(original, change, rule, path);
 
   const order = listDirective(patch, `$setElementOrder/${name}`, parent);
-  const unwanted = listDirective(patch, `$deleteFromPrimitiveList/${name}`, parent) ?? [];
-  const list = Array.isArray(original) ? original.filter((item) => !unwanted.includes(item)) : undefined;
+  const unwanted = new Set(listDirective(patch, `$deleteFromPrimitiveList/${name}`, parent));
+  const list = Array.isArray(original) ? original.filter((item) => !unwanted.has(item)) : undefined;
   if (change) return mergeList(list, change, rule, path, order);
   return list && order ? arrange(list, order, list, (item) => identify(item, rule, path)) : (list ?? original);
 }

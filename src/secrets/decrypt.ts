@@ -3,7 +3,7 @@ import { describePath } from '../model/json.js';
 import { during, type Session } from '../model/session.js';
 import type { ValueMap } from '../model/value.js';
 import { findProgram } from '../system/programs.js';
-import { mapLeaves, parseCiphertext, readSopsFile, type SopsFile } from './sops-file.js';
+import { mapLeaves, parseCiphertext, readSopsFile, type SopsFile, withMerges } from './sops-file.js';
 import { decryptWithProgram } from './sops-program.js';
 
 /** Ciphertext is as long as its content, so a string of another length had bytes that are not UTF-8. */
@@ -31,5 +31,5 @@ export async function decrypt(session: Session, path: string): Promise<ValueMap>
       : (await import('./sops-in-process.js')).decryptInProcess(session, file),
   );
   refuseBinary(file, plain);
-  return plain;
+  return withMerges(plain);
 }

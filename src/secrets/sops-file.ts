@@ -1,7 +1,8 @@
-import { displayPath, NylError } from '../model/errors.js';
+import { visit } from 'yaml';
+import { displayPath, locationAt, NylError } from '../model/errors.js';
 import { type JsonObject, objectsAt, type Path } from '../model/json.js';
 import { mapAt, SpelledNumber, toJson, type Value, type ValueMap } from '../model/value.js';
-import { readYaml } from '../model/yaml/read.js';
+import { parseYaml, toDocument } from '../model/yaml/read.js';
 import { readText } from '../system/files.js';
 
 export type SopsFormat = 'yaml' | 'json' | 'dotenv';
@@ -66,13 +67,36 @@ function parseDotenv(text: string): ValueMap {
   return tree.set('sops', metadata.set('age', [...recipients.values()]));
 }
 
+const MERGE_KEY = '<<';
+
+/** To SOPS, `<<` is a key like any other and part of the path that a value is bound to, so it is not merged yet. */
 function parseDocument(text: string, path: string): ValueMap {
-  const [first, second] = readYaml(text, path, { confidential: true });
+  const locate = (offset: number) => ({ ...locationAt(path, text, offset), excerpt: undefined });
+  const documents = parseYaml(text, locate).map((document) => {
+    visit(document, {
+      Scalar(_role, node) {
+        if (node.source === MERGE_KEY) node.type = 'QUOTE_DOUBLE';
+      },
+    });
+    return toDocument(document, { locate });
+  });
+  const [first, second] = documents.filter(({ value }) => value !== null);
   if (first?.value instanceof Map && !second) return first.value;
   throw new NylError('a secret store must be one map of names to values', {
     location: (second ?? first)?.locate(),
     hint: 'keep each document in a file and a store of its own',
   });
+}
+
+/** Resolves the merge keys that the file had when it was encrypted. */
+export function withMerges(map: ValueMap): ValueMap {
+  const resolve = (value: Value): Value =>
+    value instanceof Map ? withMerges(value) : Array.isArray(value) ? value.map(resolve) : value;
+  const own: ValueMap = new Map([...map].map(([key, value]) => [key, resolve(value)]));
+  const sources = [own.get(MERGE_KEY)].flat();
+  if (!sources.every((source) => source instanceof Map)) return own;
+  own.delete(MERGE_KEY);
+  return new Map([...sources.reverse(), own].flatMap((source) => [...source]));
 }
 
 /** SOPS keeps a comment inside a list as an item. */
@@ -82,15 +106,20 @@ function withoutComments(value: Value): Value {
   return value instanceof Map ? new Map([...value].map(([key, item]) => [key, withoutComments(item)])) : value;
 }
 
-export function readSopsFile(path: string): SopsFile {
-  const text = readText(path).replaceAll('\r\n', '\n');
-  const format = formatOf(text);
-  if (!format && /ENC\[AES256_GCM,/.test(text)) throw damaged(path, 'it has no SOPS metadata for YAML, JSON or dotenv');
-  if (!format) {
-    throw new NylError(`${displayPath(path)} is not encrypted with SOPS`, {
+function unreadable(text: string, path: string): NylError {
+  if (!text.includes('ENC[AES256_GCM,')) {
+    return new NylError(`${displayPath(path)} is not encrypted with SOPS`, {
       hint: 'encrypt it with "sops encrypt --in-place" before you commit it',
     });
   }
+  if (!/^\[sops\]$/m.test(text)) return damaged(path, 'its SOPS metadata is incomplete');
+  return new NylError(`${displayPath(path)} is an INI file`, { hint: 'keep secrets in YAML, JSON or dotenv' });
+}
+
+export function readSopsFile(path: string): SopsFile {
+  const text = readText(path).replaceAll('\r\n', '\n');
+  const format = formatOf(text);
+  if (!format) throw unreadable(text, path);
   const document = format === 'dotenv' ? parseDotenv(text) : parseDocument(text, path);
   const entries = [...document].filter(([key]) => key !== 'sops');
   const tree: ValueMap = new Map(entries.map(([key, item]) => [key, withoutComments(item)]));
@@ -99,12 +128,12 @@ export function readSopsFile(path: string): SopsFile {
 
 /** A copy of `tree` with each scalar other than null replaced, in document order. */
 export function mapLeaves(tree: ValueMap, replace: (leaf: Scalar, path: Path) => Value, path: Path = []): ValueMap {
-  const visit = (value: Value, at: Path): Value => {
+  const convert = (value: Value, at: Path): Value => {
     if (value instanceof Map) return mapLeaves(value, replace, at);
-    if (Array.isArray(value)) return value.map((item, index) => visit(item, [...at, index]));
+    if (Array.isArray(value)) return value.map((item, index) => convert(item, [...at, index]));
     return value === null ? null : replace(value instanceof SpelledNumber ? value.value : value, at);
   };
-  return new Map([...tree].map(([key, value]) => [key, visit(value, [...path, key])]));
+  return new Map([...tree].map(([key, value]) => [key, convert(value, [...path, key])]));
 }
 
 /** The recipients that are plain age keys, rather than SSH keys or plugins. */

@@ -1,7 +1,7 @@
 import { createDecipheriv, createHash } from 'node:crypto';
 import { decryptSops } from 'sops-age';
 import { displayPath, NylError } from '../model/errors.js';
-import { exactInteger, type Path, stringAt } from '../model/json.js';
+import { exactInteger, stringAt } from '../model/json.js';
 import type { Session } from '../model/session.js';
 import type { ValueMap } from '../model/value.js';
 import { type Unlocked, unlock } from './age-keys.js';
@@ -29,7 +29,7 @@ const BAD_VALUE = 'a value does not decrypt';
 function leavesOf(file: SopsFile): Leaf[] {
   const isEncrypted = encryptionRule(file);
   const leaves: Leaf[] = [];
-  mapLeaves(file.tree, (written, path: Path) => {
+  mapLeaves(file.tree, (written, path) => {
     const keys = path.filter((step) => typeof step === 'string');
     const sealed = written !== '' && isEncrypted(keys);
     const ciphertext = sealed ? parseCiphertext(written) : undefined;

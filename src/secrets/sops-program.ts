@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { displayPath, NylError } from '../model/errors.js';
-import { parseJson, valueAt } from '../model/json.js';
+import { describePath, parseJson, valueAt } from '../model/json.js';
 import type { Session } from '../model/session.js';
 import { fromJson, type ValueMap } from '../model/value.js';
 import { type RunResult, runProgram } from '../system/programs.js';
@@ -44,7 +44,8 @@ export async function decryptWithProgram(session: Session, sops: string, file: S
   const plain = parseJson(result.stdout);
   // The encrypted tree has what JSON loses: the order of all-digit keys, and which numbers are floats.
   return mapLeaves(file.tree, (leaf, path) => {
-    const value = valueAt(plain, ...path) ?? null;
+    const value = valueAt(plain, ...path);
+    if (value === undefined) throw damaged(file.path, `sops gives no value for ${describePath(path)}`);
     return parseCiphertext(leaf)?.type === 'float' ? Number(value) : fromJson(value);
   });
 }

@@ -4,7 +4,7 @@ import type { Session } from '../model/session.js';
 import { suggestion } from '../model/suggest.js';
 import { STUB, type Value, type ValueMap } from '../model/value.js';
 import { decrypt } from './decrypt.js';
-import { mapLeaves, readSopsFile } from './sops-file.js';
+import { mapLeaves, readSopsFile, withMerges } from './sops-file.js';
 
 interface EnvKey {
   env: string;
@@ -29,7 +29,7 @@ function readVariables(keys: readonly EnvKey[]): ValueMap {
 
 function stubs(spec: StoreSpec): ValueMap {
   if (spec.type === 'Env') return new Map(spec.keys.map(({ key }) => [key, STUB]));
-  return mapLeaves(readSopsFile(spec.path).tree, () => STUB);
+  return mapLeaves(withMerges(readSopsFile(spec.path).tree), () => STUB);
 }
 
 /** At every level, the longest key that fits wins. */

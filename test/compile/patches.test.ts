@@ -229,6 +229,10 @@ test.each([
   [op('add', '/metadata/name/x'), 'does not exist'],
   [op('add', '/spec/toString/x'), 'does not exist'],
   [op('add', '/spec/__proto__/x'), 'cannot use the key "__proto__"'],
+  [
+    { json: Array.from({ length: 40 }, (_, n) => ({ op: 'copy', from: '/spec', path: `/spec/${n}` })) },
+    'more than 8 MiB',
+  ],
   [op('add', 'spec'), 'must start with "/"'],
   [op('add', '/spec/x', {}), 'needs "value"'],
   [op('move', '/spec/x', {}), 'needs "from"'],

@@ -82,6 +82,13 @@ describe.each([
     expect([...plain.get('codes').keys()]).toEqual(['9', '1', 'none', 'no_items']);
   });
 
+  test('resolves anchors and merge keys', async () => {
+    const text =
+      'a: &a {user: x, host: h}\nb: &b {user: y, port: 1}\ndb:\n  host: own\n  <<: [*a, *b]\none: {<<: *b}\n';
+    const { db, one } = toJson(await open(encrypt(text, key)));
+    expect({ db, one }).toEqual({ db: { user: 'x', host: 'own', port: 1 }, one: { user: 'y', port: 1 } });
+  });
+
   test('takes dotenv values literally', async () => {
     const expected = { first: 'alpha-secret', Q: '"a=b" #c', N: '007', LINES: 'a\nb', E: '' };
     expect(toJson(await open(files.dotenv))).toEqual(expected);
@@ -171,6 +178,7 @@ describe.each([
   test('refuses what it could not return whole', async () => {
     expect(await messageOf(open(encrypt('blob: !!binary /v8A\n', key)))).toMatch(/blob in .* is binary/);
     expect(await messageOf(open(encrypt('a: 1\n---\nb: 2\n', key)))).toContain('must be one map');
+    expect(await messageOf(open(encrypt('[db]\na = b\n', key, { format: 'ini' })))).toContain('is an INI file');
   });
 
   test('leaves no clear text on disk', async () => {
