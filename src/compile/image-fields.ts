@@ -7,6 +7,7 @@ type Replace = (image: string) => string;
 
 const POD_HOLDERS = /^(Pod|PodTemplate|ReplicationController|Deployment|ReplicaSet|StatefulSet|DaemonSet|Job|CronJob)$/;
 const CONTAINER_LISTS = /^(containers|initContainers|ephemeralContainers)$/;
+const IMAGE_KEY = /^image(Name)?$|Image$/;
 // An `image` in these is a label, or a Ceph disk.
 const FREE_FORM = /^(labels|annotations|matchLabels|nodeSelector|selector|rbd|volumeAttributes|status)$/;
 // Istio's injector looks for this in place of an image.
@@ -38,17 +39,13 @@ function replaceParts(parts: JsonObject, replace: Replace): JsonObject {
   return { ...parts, registry: name.slice(0, slash), repository: name.slice(slash + 1) };
 }
 
-/** The field `key` with its image replaced, or undefined if the field names none. `owner` is the key above it. */
-function replaceField(key: string, value: Json, owner: string, isCustom: boolean, replace: Replace): Json | undefined {
-  if (typeof value !== 'string') {
-    const hasParts = isCustom && /^image$|Image$/.test(key) && isObject(value) && 'repository' in value;
-    return hasParts ? replaceParts(value, replace) : undefined;
-  }
-  const namesImage =
-    (key === 'image' && (isCustom || CONTAINER_LISTS.test(owner))) ||
-    (key === 'reference' && owner === 'image') ||
-    (isCustom && /Image$|^imageName$/.test(key) && isUnmistakable(value));
-  return namesImage ? replaceText(value, replace) : undefined;
+/** Whether the text at `key` of `parent` is a whole image name. `owner` is the key above `parent`. */
+function namesImage(parent: JsonObject, key: string, text: string, owner: string, isCustom: boolean): boolean {
+  if (key === 'image' && CONTAINER_LISTS.test(owner)) return true;
+  if (key === 'reference') return owner === 'image';
+  if (!isCustom || !IMAGE_KEY.test(key)) return false;
+  // Beside `repository`, a bare word is the last part of a name that an operator puts together.
+  return (key === 'image' && !('repository' in parent || 'registry' in parent)) || isUnmistakable(text);
 }
 
 /** Returns `value` itself if nothing in it changes. */
@@ -58,9 +55,11 @@ function replaceWithin(value: Json, owner: string, isCustom: boolean, replace: R
     return items.some((item, index) => item !== value[index]) ? items : value;
   }
   if (!isObject(value) || FREE_FORM.test(owner)) return value;
+  if (isCustom && IMAGE_KEY.test(owner) && 'repository' in value) return replaceParts(value, replace);
   let result = value;
   for (const [key, item] of Object.entries(value)) {
-    const replaced = replaceField(key, item, owner, isCustom, replace) ?? replaceWithin(item, key, isCustom, replace);
+    const isImage = typeof item === 'string' && namesImage(value, key, item, owner, isCustom);
+    const replaced = isImage ? replaceText(item, replace) : replaceWithin(item, key, isCustom, replace);
     if (replaced !== item) result = { ...result, [key]: replaced };
   }
   return result;

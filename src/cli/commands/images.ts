@@ -1,3 +1,47 @@
 import type { Command } from 'commander';
+import { type CommonFlags, examples, outputOption, toOptions, withCommonFlags } from '../flags.js';
+import { print } from '../terminal.js';
 
-export function addImages(_program: Command): void {}
+interface Flags extends CommonFlags {
+  output: 'text' | 'json';
+  original?: boolean;
+}
+
+function printAs<Item>(output: Flags['output'], items: Item[], line: (item: Item) => string): Promise<void> {
+  const lines = output === 'json' ? [JSON.stringify(items, null, 2)] : [...new Set(items.map(line))].sort();
+  return print(lines.map((text) => `${text}\n`).join(''));
+}
+
+function addPush(images: Command): void {
+  images
+    .command('push')
+    .description('Copy the images of a bundle to their names in the mirror')
+    .argument('<bundle>', 'a bundle made with --with-images')
+    .addOption(outputOption('text', 'json'))
+    .option('-e, --env <name>', 'the environment whose images.rewrite applies (default: NYL_ENV)')
+    .option('--sha256 <digest>', 'refuse a bundle that has another digest')
+    .option('-v, --verbose', 'show each program')
+    .addHelpText('after', examples('nyl images push platform.tgz --env airgap'))
+    .action(async (path: string, flags: Flags, command: Command) => {
+      const { pushImages } = await import('../../api/images.js');
+      const pushed = await pushImages({ ...toOptions(path, { ...command.optsWithGlobals(), ...flags }), path });
+      await printAs(flags.output, pushed, ({ image, digest }) => (image.includes('@') ? image : `${image}@${digest}`));
+    });
+}
+
+export function addImages(program: Command): void {
+  const command = program
+    .command('images')
+    .description('List the images that a deployment runs')
+    .enablePositionalOptions()
+    .addOption(outputOption('text', 'json'))
+    .option('--original', 'show the names before images.rewrite')
+    .addHelpText('after', examples('nyl images --env prod', 'nyl images platform.tgz --original'));
+
+  withCommonFlags(command).action(async (path: string | undefined, flags: Flags) => {
+    const { images } = await import('../../api/images.js');
+    const listed = await images(toOptions(path, flags));
+    await printAs(flags.output, listed, ({ image, source }) => (flags.original ? source : image));
+  });
+  addPush(command);
+}
