@@ -32,7 +32,9 @@ const PLACES: Record<CachePart, { folders: string[]; name: RegExp }> = {
 function entriesOf(dir: string, part: CachePart): string[] {
   const { folders, name } = PLACES[part];
   const present = folders.map((folder) => join(dir, folder)).filter((folder) => pathKind(folder) === 'folder');
-  return present.flatMap((folder) => readdirSync(folder).flatMap((entry) => (name.test(entry) ? join(folder, entry) : [])));
+  return present.flatMap((folder) =>
+    readdirSync(folder).flatMap((entry) => (name.test(entry) ? join(folder, entry) : [])),
+  );
 }
 
 function sizeOf(path: string): number {

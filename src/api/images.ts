@@ -23,7 +23,11 @@ export function images(options: Options = {}): Promise<ListedImage[]> {
     for (const application of rendered) {
       for (const source of listImages([application])) users.get(source)?.push(application.name);
     }
-    return Array.from(users, ([source, applications]) => ({ image: imageRewriter(rewrite)(source), source, applications }));
+    return Array.from(users, ([source, applications]) => ({
+      image: imageRewriter(rewrite)(source),
+      source,
+      applications,
+    }));
   });
 }
 
@@ -43,6 +47,8 @@ export function pushImages(options: Options & { path: string }): Promise<PushedI
       });
     }
     const { pushLayout } = await import('../bundle/images/push.js');
-    return bundle.withImageLayout((dir) => pushLayout(session, dir, imageRewriter(rewrite), sourceOptions.repositories));
+    return bundle.withImageLayout((dir) =>
+      pushLayout(session, dir, imageRewriter(rewrite), sourceOptions.repositories),
+    );
   });
 }
