@@ -1,5 +1,4 @@
 import type { PushedImage } from '../bundle/images/push.js';
-import { imageRewriter, listImages } from '../compile/images.js';
 import { NylError } from '../model/errors.js';
 import { type Options, withCompilation, withProject } from './open.js';
 
@@ -17,6 +16,7 @@ export interface ListedImage {
 /** Every image of workloads, hooks and custom resources, and those of `images.extra`. It contacts no registry. */
 export function images(options: Options = {}): Promise<ListedImage[]> {
   return withCompilation(options, async (compilation) => {
+    const { imageRewriter, listImages } = await import('../compile/images.js');
     const { rewrite = [], extra } = compilation.deployment.images;
     const rendered = await compilation.render(compilation.select(options.apps), { originalImages: true });
     const users = new Map(listImages(rendered, extra).map((source): [string, string[]] => [source, []]));
@@ -46,6 +46,7 @@ export function pushImages(options: Options & { path: string }): Promise<PushedI
         hint: 'set images.rewrite, in the deployment or in the environment that --env names, and bundle again',
       });
     }
+    const { imageRewriter } = await import('../compile/images.js');
     const { pushLayout } = await import('../bundle/images/push.js');
     return bundle.withImageLayout((dir) =>
       pushLayout(session, dir, imageRewriter(rewrite), sourceOptions.repositories),

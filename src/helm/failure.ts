@@ -17,7 +17,7 @@ const HINTS: [RegExp, string][] = [
   ],
   [/release name|^invalid release/, 'set releaseName to at most 53 lowercase letters, digits and dashes'],
   [/^invalid kube version/, 'set cluster.kubeVersion to a version such as 1.34.0'],
-  [/^unknown flag/, 'install Helm 3.17 or newer, or set NYL_HELM to its path'],
+  [/^unknown flag/, 'install Helm 3.16 or newer, or set NYL_HELM to its path'],
   [/^parse error at /, 'mend the template at that line'],
   [/library charts are not installable/, 'name a chart that depends on this library chart'],
 ];

@@ -16,6 +16,10 @@ import { traitsOfChart, withValues } from './traits.js';
 
 export type { ChartRequest };
 
+/** nyl never runs a chart's tests, and their random names would keep the rest out of the cache. */
+const isTest = ({ summary: { hooks } }: ChartObject) =>
+  hooks.length > 0 && hooks.every((hook) => hook.startsWith('test'));
+
 /** Renders the charts of one run. It reads each chart once, so make a new one when files may have changed. */
 export class Helm {
   readonly #session: Session;
@@ -38,7 +42,7 @@ export class Helm {
     setMaxListeners(0, this.#closed.signal);
   }
 
-  /** Every object of the release, hooks included, with namespaces as the chart printed them. */
+  /** Every object and hook of the release but its tests, with namespaces as the chart printed them. */
   async render(request: ChartRequest, origin: Origin): Promise<Resource[]> {
     const objects = await this.#objects(request, origin);
     return objects.map(({ summary, chartFile, ...text }) => Resource.fromText(text, summary, { ...origin, chartFile }));
@@ -68,7 +72,7 @@ export class Helm {
       this.#session.reporter.debug(`took ${request.release.name} from the render cache`);
       return cached;
     }
-    const objects = splitOutput(await this.#run(request), origin);
+    const objects = splitOutput(await this.#run(request), origin).filter((object) => !isTest(object));
     if (slot) await this.#withCache(async () => slot.offer(objects, await this.#mentioned(request)));
     return objects;
   }

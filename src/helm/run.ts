@@ -11,6 +11,7 @@ function environment(kubeconfig: string = devNull): Record<string, string | unde
   return {
     ...Object.fromEntries(settings.map((name) => [name, undefined])),
     KUBECONFIG: kubeconfig,
+    KUBECACHEDIR: devNull,
     HELM_DRIVER: 'secret',
     // A render is short: collecting garbage only near a limit saves a fifth of its time.
     GOGC: 'off',
@@ -18,7 +19,7 @@ function environment(kubeconfig: string = devNull): Record<string, string | unde
   };
 }
 
-const LOOKUP_FLAGS = ['--dry-run=server', '--take-ownership', '--disable-openapi-validation'];
+const LOOKUP_FLAGS = ['--dry-run=server', '--disable-openapi-validation'];
 
 /** What `helm template` prints for `request`. */
 export async function runTemplate(

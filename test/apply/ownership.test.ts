@@ -159,11 +159,9 @@ describe('fields of others', () => {
   });
 
   test('a port that was changed by hand is put right', async () => {
-    const project = bench
-      .project('port')
-      .source({
-        web: [{ apiVersion: 'v1', kind: 'Service', metadata: { name: 'web' }, spec: { ports: [{ port: 80 }] } }],
-      });
+    const project = bench.project('port').source({
+      web: [{ apiVersion: 'v1', kind: 'Service', metadata: { name: 'web' }, spec: { ports: [{ port: 80 }] } }],
+    });
     await project.apply();
     await project.patch('Service', 'web', { spec: { ports: [{ port: 81 }] } }, 'kubectl-edit');
     await project.apply();
