@@ -42,8 +42,11 @@ export async function renderWithLookup(
   } catch (error) {
     if (!(error instanceof NylError)) throw error;
     const resources = await offline().catch(() => Promise.reject(error));
-    // Helm 4 refuses an object whose kind the cluster lacks, unless the gateway is told to expect it.
-    const kinds = resources.map(({ summary }) => `${summary.apiVersion}/${summary.kind}`);
+    // Helm refuses a kind that the cluster lacks, unless the gateway is told to expect it.
+    const kinds = resources.flatMap(({ summary: { apiVersion, kind, defines } }) => [
+      `${apiVersion}/${kind}`,
+      ...(defines?.versions.map((version) => `${defines.group}/${version}/${defines.kind}`) ?? []),
+    ]);
     return online(kinds).catch((failure) => {
       if (!(failure instanceof NylError)) throw failure;
       placed(failure, { location: origin.locate(), chain: origin.chain });

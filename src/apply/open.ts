@@ -1,5 +1,5 @@
 import type { Compilation } from '../compile/compilation.js';
-import { connect } from '../kube/connect.js';
+import { clusterSettings, connect } from '../kube/connect.js';
 import type { NylError } from '../model/errors.js';
 import type { DeployResult, Outcome, OutlineFacts } from '../plan/outline.js';
 import { nameOf } from '../plan/owner.js';
@@ -59,11 +59,7 @@ export async function withTarget<T>(
 ) {
   const { session, deployment } = compilation;
   checkPermits(given.pruneProtected ?? []);
-  const cluster = await connect(session, {
-    ...deployment.cluster,
-    context: given.context ?? deployment.cluster.context,
-    kubeconfig: given.kubeconfig ?? deployment.cluster.kubeconfig,
-  });
+  const cluster = await connect(session, clusterSettings(deployment.cluster, given));
   try {
     const owner = { name: deployment.name, environment: deployment.environment };
     return await work({

@@ -5,7 +5,7 @@ import { NylError } from '../model/errors.js';
 import { fromPointer, type JsonObject, type Path } from '../model/json.js';
 import { memo } from '../model/memo.js';
 import { keyOf, type Origin, type Resource, type ResourceId } from '../model/resource.js';
-import { toApplied } from './manifest.js';
+import { isSecret, toApplied } from './manifest.js';
 import { type Mask, maskAt, mergeMasks } from './masks.js';
 
 /** An object as the source wants it. */
@@ -40,8 +40,10 @@ export function releaseId(release: Release | undefined): string {
   return release ? `${release.namespace}/${release.name}/${release.chart.name}` : '';
 }
 
-export function refusal({ origin }: Desired, message: string, hint: string, path?: Path): NylError {
-  return new NylError(message, { location: origin.locate(path), chain: origin.chain, hint });
+export function refusal({ id, origin }: Desired, message: string, hint: string, path?: Path): NylError {
+  const { file, line, column, excerpt } = origin.locate(path);
+  const location = { file, line, column, excerpt: isSecret(id) ? undefined : excerpt };
+  return new NylError(message, { location, chain: origin.chain, hint });
 }
 
 export function toDesired(resource: Resource, secretPointers: readonly string[] = []): Desired {

@@ -1,6 +1,7 @@
 import { describeId } from '../model/resource.js';
 import type { ApplicationStatus, ObjectStatus, StatusResult } from '../plan/standing.js';
 import { printable, title } from './lines.js';
+import { formatTable } from './table.js';
 
 const HEADER = ['APPLICATION', 'STATE', 'HEALTH', 'SYNC', 'OBJECTS', 'CHARTS', 'LAST APPLY', 'DESCRIPTION'];
 
@@ -18,16 +19,6 @@ function row(application: ApplicationStatus): string[] {
   );
 }
 
-function table(rows: readonly string[][]): string[] {
-  const widths = HEADER.map((_, column) => Math.max(...rows.map((cells) => cells[column]?.length ?? 0)));
-  return rows.map((cells) =>
-    cells
-      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-      .join('  ')
-      .trimEnd(),
-  );
-}
-
 function remarks(object: ObjectStatus): string[] {
   const { health, reason, drifted, orphan } = object;
   const unready = health !== 'ready' && (reason ? `${health} (${reason})` : health);
@@ -41,6 +32,6 @@ export function formatStatusText(result: StatusResult): string {
     const lines = [...objects.flatMap(remarks), ...notes.flatMap((note) => note.split('\n'))];
     return lines.length > 0 ? [name, ...lines.map((line) => `  ${line}`)].map(printable).join('\n') : [];
   });
-  const rows = table([HEADER, ...result.applications.map(row)]).join('\n');
+  const rows = formatTable([HEADER, ...result.applications.map(row)]).trimEnd();
   return `${[`deployment ${title(result)}`, rows, ...details].join('\n\n')}\n`;
 }

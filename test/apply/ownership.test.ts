@@ -32,7 +32,7 @@ describe('adoption', () => {
         { env: kube.env },
       );
       const before = await project.get('Deployment', 'web');
-      expect(await refusal(project.apply())).toMatch(/belongs to the Helm release "web"[^]*--adopt/);
+      expect(await refusal(project.apply())).toMatch(/belongs to the Helm release "web".*--adopt/s);
       expect(bench.writes()).toEqual([]);
 
       const result = await project.apply(ADOPT);
@@ -77,7 +77,7 @@ describe('adoption', () => {
     const old = bench.project('before');
     await old.source({ web: [configMap('a')] }).apply();
     const renamed = bench.project('after').source({ web: { namespace: 'before', objects: [configMap('a')] } });
-    expect(await refusal(renamed.apply())).toMatch(/belongs to deployment "before"[^]*--adopt.*rename/);
+    expect(await refusal(renamed.apply())).toMatch(/belongs to deployment "before".*--adopt.*rename/s);
     await renamed.apply(ADOPT);
     await old.delete({ all: true });
     expect(bench.objectWrites()).toEqual([]);
@@ -102,7 +102,7 @@ describe('fields of others', () => {
     await project.apply();
     await project.patch('ConfigMap', 'a', { data: { mode: 'theirs' } }, 'tuning-operator');
     expect(await refusal(project.apply())).toMatch(
-      /data.mode is managed by "tuning-operator"[^]*nyl\/ignore-fields.*--force-conflicts/,
+      /data.mode is managed by "tuning-operator".*nyl\/ignore-fields.*--force-conflicts/s,
     );
     await project.source(source({ 'nyl/ignore-fields': '/data/mode, /data/absent' })).apply();
     expect((await project.get('ConfigMap', 'a')).data).toEqual({ mode: 'theirs', other: '2' });
@@ -181,7 +181,7 @@ describe('immutable fields', () => {
     const project = bench.project('fixed');
     await project.source(source(1)).apply();
     const error = await refusal(project.source(source(2)).apply());
-    expect(error).toMatch(/Deployment fixed\/web .* spec.selector is immutable[^]*--recreate/);
+    expect(error).toMatch(/Deployment fixed\/web .* spec.selector is immutable.*--recreate/s);
     expect(error).not.toContain('migrate');
     expect(bench.writes()).toEqual([]);
     expect(actions(await project.apply({ recreate: true }))).toEqual([
@@ -198,12 +198,12 @@ describe('immutable fields', () => {
     const project = bench.project('precious');
     await project.source({ web: [claim('data'), workload('web')], db: { chart: [made('Opaque')] } }).apply();
     project.source({
-      web: [claim('data', { storageClassName: 'other' }), workload('web', { label: 'other', replicas: -1 })],
+      web: [claim('data', { accessModes: ['ReadWriteMany'] }), workload('web', { label: 'other', replicas: -1 })],
       db: { chart: [made('example.com/other')] },
     });
     const error = await refusal(project.apply({ recreate: true }));
     expect(error).toMatch(
-      /it is a PersistentVolumeClaim, so it is never recreated[^]*spec.replicas[^]*generated values, so it is never/,
+      /it is a PersistentVolumeClaim, so it is never recreated.*spec.replicas.*generated values, so it is never/s,
     );
     expect(bench.writes()).toEqual([]);
   });

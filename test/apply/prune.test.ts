@@ -23,7 +23,8 @@ describe('orphans', () => {
   test('are reported, and deleted only with --prune or prune: true', async () => {
     const project = bench.project('orphans');
     await project.source({ web: [stay, configMap('a'), configMap('b')] }).apply();
-    const result = await project.source({ web: [stay, configMap('b')] }).expectSettled();
+    const result = await project.source({ web: [stay, configMap('b')] }).apply();
+    expect(bench.objectWrites()).toEqual([]);
     expect(changeOf(result, 'a')).toMatchObject({ action: 'orphan', notes: ['--prune deletes it'] });
     expect(actions(await project.diff(PRUNE))).toEqual(['delete ConfigMap a']);
     expect(bench.writes()).toEqual([]);
@@ -52,8 +53,8 @@ describe('orphans', () => {
     ];
     const project = bench.project('forget');
     await project.source({ web: [stay, ...objects] }).apply();
-    const { labels } = (await kube.delete('ConfigMap', 'forget/replaced'), await project.get('ConfigMap', 'stay'))
-      .metadata;
+    await kube.delete('ConfigMap', 'forget/replaced');
+    const { labels } = (await project.get('ConfigMap', 'stay')).metadata;
     await project.plant(configMap('replaced', {}, { labels }), 'nyl');
     await project.patch('ConfigMap', 'unmarked', { metadata: { labels: null } }, 'kubectl-label');
     const result = await project.source({ web: [stay] }).apply(PRUNE);
@@ -88,7 +89,7 @@ describe('orphans', () => {
     await project.source({ a: [configMap('a')], b: [configMap('b')], c: [stay] }).apply();
     project.source({ a: ['# nothing'], c: [configMap('stay', { changed: 'yes' })] });
     expect(await refusal(project.apply(PRUNE))).toMatch(
-      /"a" renders no objects[^]*--allow-empty[^]*"b" is no longer in the source/,
+      /"a" renders no objects.*--allow-empty.*"b" is no longer in the source/s,
     );
     expect(bench.writes()).toEqual([]);
     expect(actions(await project.apply({ ...PRUNE, allowEmpty: true, apps: ['b'] }))).toContain('delete ConfigMap b');
@@ -184,7 +185,8 @@ describe('protected objects', () => {
     await guest.source({ web: { namespace: 'host-a', objects: [thing] } }).apply();
     await owner.plant(claim('data', {}, { namespace: 'host-b' }));
     const pruneProtected = ['ns/host-a', 'ns/host-b', 'crd/guests.host.example.com'];
-    const result = await owner.source({ web: [stay] }).expectSettled({ ...PRUNE, pruneProtected });
+    const result = await owner.source({ web: [stay] }).apply({ ...PRUNE, pruneProtected });
+    expect(bench.objectWrites()).toEqual([]);
     expect(result.applications[0].changes.map(({ notes }) => notes[0])).toEqual([
       'deleting it would delete Guest host-a/thing',
       expect.stringContaining('--prune-protected PersistentVolumeClaim/data'),
