@@ -25,14 +25,16 @@ function mapChildren(node: Side): Children {
   return new Map(Object.entries(node ?? {}).map(([key, child]) => [step(key), child]));
 }
 
-/** Items by name, if they all have one and none has changed places. Otherwise by position. */
+/** Items by name if they all have one, and otherwise by position. */
 function listChildren(before: Guarded[], after: Guarded[]): [Children, Children] {
   const [old, next] = [itemNames(before), itemNames(after)];
-  const common = (names: string[], others: string[]) => names.filter(Set.prototype.has, new Set(others));
-  const byName = old && next && isDeepStrictEqual(common(old, next), common(next, old));
-  const children = (list: Guarded[], names: string[] | undefined) =>
-    new Map(list.map((item, index) => [`[${byName ? names?.[index] : index}]`, item]));
-  return [children(before, old), children(after, next)];
+  const children = (list: Guarded[], names: string[] | undefined, others: string[] | undefined): Children => {
+    if (!names || !others) return new Map(list.map((item, index) => [`[${index}]`, item]));
+    const staying = new Set(others);
+    const order = names.filter((name) => staying.has(name)).join(', ');
+    return new Map([...list.map((item, index) => [`[${names[index]}]`, item] as const), [' (order)', order]]);
+  };
+  return [children(before, old, next), children(after, next, old)];
 }
 
 function childrenOf(before: Side, after: Side): [Children, Children] | undefined {

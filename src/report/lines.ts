@@ -31,7 +31,7 @@ const yamlLines = (value: Json) => writeYaml(value).replace(/\n$/, '').split('\n
 
 function valueLines(sign: string, path: string, value: Json | undefined): Line[] {
   if (value === undefined) return [];
-  const lines = yamlLines({ _: value }).map((line, index) => (index === 0 ? path + line.slice(1) : line));
+  const lines = yamlLines({ k: value }).map((line, index) => (index === 0 ? path + line.slice(1) : line));
   return lines.map((line) => `${sign}   ${line}`);
 }
 

@@ -1,0 +1,274 @@
+import { X509Certificate } from 'node:crypto';
+import { compareSync } from 'bcryptjs';
+import { afterEach, describe, expect, test, vi } from 'vitest';
+import { formatResult } from '../../src/index.js';
+import { crd, eventually } from '../support/cluster.js';
+import {
+  actions,
+  claim,
+  configMap,
+  decoded,
+  envOf,
+  hook,
+  job,
+  refusal,
+  secret,
+  useBench,
+  webhook,
+  workload,
+} from './support.js';
+
+const bench = useBench();
+const { kube } = bench;
+const jobWrites = () => bench.objectWrites().filter((write) => write.includes('jobs/'));
+const notesOf = ({ applications }) => applications.flatMap(({ notes }) => notes).join('\n');
+afterEach(() => vi.unstubAllEnvs());
+
+describe('hooks', () => {
+  test('run by event and weight; an upgrade hook ends before the workload changes, and can run again', async () => {
+    const chart = [
+      workload('web', { image: 'app:{{ .Values.version }}' }),
+      hook('second', 'pre-install', { weight: '10' }),
+      hook('first', 'pre-install', { weight: '-2', 'delete-policy': 'hook-succeeded' }),
+      hook('migrate', 'pre-upgrade'),
+      hook('announce', 'post-install,post-upgrade', { 'delete-policy': 'hook-succeeded' }),
+      hook('cleanup', 'pre-delete'),
+      hook('check', 'test'),
+    ];
+    const project = bench.project('hooks');
+    const version = (version) => project.source({ web: { chart, chartValues: { version } } });
+    await version(1).apply();
+    expect(bench.objectWrites().slice(1)).toEqual([
+      'PATCH jobs/first',
+      'PATCH jobs/second',
+      'DELETE jobs/first',
+      'PATCH deployments/web',
+      'PATCH jobs/announce',
+      'DELETE jobs/announce',
+    ]);
+    await project.expectSettled({ prune: true });
+
+    await bench.kubelet.hold('Job', 'hooks/migrate');
+    const upgrade = version(2).apply();
+    await eventually(async () => expect(await project.get('Job', 'migrate')).toBeDefined());
+    expect((await project.get('Deployment', 'web')).metadata.generation).toBe(1);
+    await bench.kubelet.release('Job', 'hooks/migrate');
+    expect(actions(await upgrade)).toEqual(['hook Job migrate', 'update Deployment web', 'hook Job announce']);
+    await version(3).apply();
+    expect(jobWrites()).toEqual([
+      'DELETE jobs/migrate',
+      'PATCH jobs/migrate',
+      'PATCH jobs/announce',
+      'DELETE jobs/announce',
+    ]);
+    await project.expectSettled({ prune: true });
+    await project.delete({ all: true });
+    expect(await kube.list('Job', 'hooks')).toEqual([]);
+  });
+
+  test('that failed run again, as the same event, though every object is there', async () => {
+    const chart = [
+      configMap('a'),
+      hook('seed', 'post-install', { 'delete-policy': 'hook-succeeded' }),
+      hook('later', 'post-upgrade'),
+    ];
+    const project = bench.project('retry').source({ web: { chart } });
+    await bench.kubelet.fail('Job', 'retry/seed');
+    expect(await refusal(project.apply())).toContain('Job retry/seed has failed');
+    await bench.kubelet.release('Job', 'retry/seed');
+    await project.apply();
+    expect(jobWrites()).toEqual(['DELETE jobs/seed', 'PATCH jobs/seed', 'DELETE jobs/seed']);
+    await project.expectSettled();
+  });
+
+  test('that fail keep the workload as it is, and go if their policy says so', async () => {
+    const project = bench
+      .project('veto')
+      .source({ web: [configMap('a'), hook('gate', 'pre-install', { 'delete-policy': 'hook-failed' })] });
+    await bench.kubelet.fail('Job', 'veto/gate');
+    await refusal(project.apply());
+    expect(bench.objectWrites().slice(1)).toEqual(['PATCH jobs/gate', 'DELETE jobs/gate']);
+  });
+
+  test('with random names run once for each change, and are pruned after the next', async () => {
+    const named = {
+      ...hook('x', 'pre-install,pre-upgrade'),
+      metadata: { ...hook('x', 'pre-install,pre-upgrade').metadata, name: undefined, generateName: 'gen-' },
+    };
+    const chart = [
+      configMap('a', { n: 'v{{ .Values.n }}' }),
+      named,
+      hook('rand-{{ randAlpha 8 | lower }}', 'pre-install,pre-upgrade'),
+    ];
+    const project = bench.project('names', { prune: true }).source({ web: { chart, chartValues: { n: 1 } } });
+    await project.apply();
+    await project.expectSettled();
+    await project.source({ web: { chart, chartValues: { n: 2 } } }).apply();
+    expect(jobWrites().map((write) => write.split(' ')[0])).toEqual(['PATCH', 'PATCH', 'DELETE', 'DELETE']);
+  });
+
+  test('that hold data are never deleted to make way', async () => {
+    const annotations = { 'helm.sh/hook': 'pre-install,pre-upgrade' };
+    const made = { ...secret('made', { password: '{{ randAlphaNum 16 }}' }), metadata: { name: 'made', annotations } };
+    const source = (n) => ({ web: { chart: [configMap('a', { n }), claim('data', {}, { annotations }), made] } });
+    const project = bench.project('stateful');
+    await project.source(source('1')).apply();
+    const { data } = await project.get('Secret', 'made');
+    await project.source(source('2')).apply();
+    expect(bench.objectWrites().filter((write) => write.startsWith('DELETE'))).toEqual([]);
+    expect((await project.get('Secret', 'made')).data).toEqual(data);
+  });
+});
+
+test('a chart is told that it is an upgrade once it changes, and that alone is no change', async () => {
+  const chart = [configMap('a', { upgrade: '{{ .Release.IsUpgrade }}', n: 'v{{ .Values.n }}' })];
+  const project = bench.project('flip').source({ web: { chart, chartValues: { n: 1 } } });
+  await project.apply();
+  await project.expectSettled();
+  await project.source({ web: { chart, chartValues: { n: 2 } } }).apply();
+  expect((await project.get('ConfigMap', 'a')).data).toEqual({ upgrade: 'true', n: 'v2' });
+  await project.expectSettled();
+});
+
+describe.each(['helm3', 'helm4'])('lookup with %s', (helm) => {
+  test('keeps a password, beside a chart that makes a random one', async () => {
+    vi.stubEnv('NYL_HELM', helm);
+    const lookedUp = [
+      '{{ $old := lookup "v1" "Secret" .Release.Namespace "kept" }}{{ if and .Release.IsUpgrade (not $old) }}{{ fail "no password" }}{{ end }}',
+      {
+        ...secret('kept'),
+        data: { password: '{{ if $old }}{{ $old.data.password }}{{ else }}{{ randAlphaNum 16 | b64enc }}{{ end }}' },
+      },
+      configMap('kept', { n: 'v{{ .Values.n }}' }),
+      hook('migrate', 'pre-upgrade'),
+    ];
+    const source = (n) => ({
+      a: { chart: lookedUp, chartValues: { n } },
+      b: { chart: [secret('random', { password: '{{ randAlphaNum 16 }}' })] },
+    });
+    const project = bench.project(`passwords-${helm}`).source(source(1));
+    const passwords = async () => (await kube.list('Secret', project.name)).map(decoded);
+    await project.apply();
+    const first = await passwords();
+    expect(notesOf(await project.expectSettled())).toMatch(/Secret .*\/random keeps its generated data.password/);
+    await project.source(source(2)).apply();
+    expect(await passwords()).toEqual(first);
+    expect((await project.source({}).diff({ prune: true, allowEmpty: true })).applications[0].changes).toContainEqual(
+      expect.objectContaining({ kind: 'Secret', action: 'orphan' }),
+    );
+  });
+
+  test('is done again once the CRDs and dependencies are there, and the diff says so', async () => {
+    vi.stubEnv('NYL_HELM', helm);
+    const group = `${helm}.example.com`;
+    const instance = (name, spec) => ({ apiVersion: `${group}/v1`, kind: 'Setting', metadata: { name }, spec });
+    const found = `{{ dig "spec" "colour" "none" (lookup "${group}/v1" "Setting" .Release.Namespace "base") }}`;
+    const project = bench.project(`late-${helm}`).source({
+      a: [crd('Setting', group), instance('base', { colour: 'green' })],
+      b: { dependsOn: ['a'], chart: [instance('copy', { colour: found }), hook('init', 'pre-install')] },
+    });
+    expect(formatResult(await project.diff())).toMatch(/colour: none.*offline render.*renders it again/s);
+    await project.apply();
+    expect((await project.get(`Setting.${group}`, 'copy')).spec.colour).toBe('green');
+    expect(jobWrites()).toEqual(['PATCH jobs/init']);
+    expect(notesOf(await project.expectSettled())).toBe('');
+  });
+});
+
+describe('generated values', () => {
+  test('stay through changes and reach new copies, while a checksum stays only until a change', async () => {
+    const chart = (more) => {
+      const web = workload('web', { image: 'app:{{ .Values.n }}', env: { PASSWORD: '{{ $password }}' } });
+      web.spec.template.metadata.annotations = {
+        checksum: '{{ randAlphaNum 8 | sha256sum }}',
+        time: '{{ now | unixEpoch }}',
+      };
+      return [
+        '{{ $password := randAlphaNum 16 }}',
+        secret('db', { password: '{{ $password }}', ...more }),
+        web,
+        job('once-{{ randAlpha 6 | lower }}'),
+      ];
+    };
+    const project = bench.project('steady').source({ web: { chart: chart({}), chartValues: { n: 1 } } });
+    await project.apply();
+    const { password } = decoded(await project.get('Secret', 'db'));
+    const { annotations } = (await project.get('Deployment', 'web')).spec.template.metadata;
+    await project.expectSettled({ prune: true });
+
+    await project
+      .source({ web: { chart: chart({ url: 'db://me:{{ $password }}@host' }), chartValues: { n: 2 } } })
+      .apply();
+    expect(decoded(await project.get('Secret', 'db'))).toEqual({ password, url: `db://me:${password}@host` });
+    const web = await project.get('Deployment', 'web');
+    expect(envOf(web).PASSWORD).toBe(password);
+    expect(web.spec.template.metadata.annotations.checksum).not.toBe(annotations.checksum);
+
+    await project.apply({ regenerate: true });
+    const renewed = decoded(await project.get('Secret', 'db'));
+    expect(renewed.password).not.toBe(password);
+    expect([renewed.url, envOf(await project.get('Deployment', 'web')).PASSWORD]).toEqual([
+      `db://me:${renewed.password}@host`,
+      renewed.password,
+    ]);
+  });
+
+  test('that would hide a change stop the run', async () => {
+    const chart = [secret('db', { url: 'db://me:{{ randAlphaNum 16 }}@{{ .Values.host }}/app' })];
+    const project = bench.project('hidden').source({ web: { chart, chartValues: { host: 'one' } } });
+    await project.apply();
+    const error = await refusal(project.source({ web: { chart, chartValues: { host: 'two' } } }).apply());
+    expect(error).toMatch(/data.url of Secret hidden\/db would hide a change.*--regenerate/s);
+    expect(bench.writes()).toEqual([]);
+    await project.apply({ regenerate: true });
+    expect(decoded(await project.get('Secret', 'db')).url).toMatch(/@two\/app$/);
+  });
+
+  test('a certificate, its key and its caBundle are kept or replaced together', async () => {
+    const chart = [
+      '{{ $ca := genCAWithKey "ca" 365 (genPrivateKey "ecdsa") }}{{ $tls := genSignedCertWithKey "web" nil (list .Values.host) 365 $ca (genPrivateKey "ecdsa") }}',
+      { ...secret('tls'), data: { crt: '{{ b64enc $tls.Cert }}', key: '{{ b64enc $tls.Key }}' } },
+      secret('db', { password: '{{ randAlphaNum 16 }}' }),
+      webhook('certs', '{{ b64enc $ca.Cert }}'),
+    ];
+    const project = bench.project('certs').source({ web: { chart, chartValues: { host: 'a.example.com' } } });
+    await project.apply();
+    await project.expectSettled();
+    await kube.delete('ValidatingWebhookConfiguration', 'certs');
+    await project.apply();
+    expect(bench.objectWrites()).toEqual(['PATCH secrets/tls', 'PATCH validatingwebhookconfigurations/certs']);
+    const { caBundle } = (await kube.get('ValidatingWebhookConfiguration', 'certs')).webhooks[0].clientConfig;
+    const { crt } = decoded(await project.get('Secret', 'tls'));
+    expect(new X509Certificate(crt).verify(new X509Certificate(atob(caBundle)).publicKey)).toBe(true);
+    expect(await refusal(project.source({ web: { chart, chartValues: { host: 'b.example.com' } } }).apply())).toContain(
+      'for other names',
+    );
+  });
+
+  test('a salted hash follows its password, whether that is given or generated', async () => {
+    const chart = [
+      '{{ $made := randAlphaNum 16 }}',
+      secret('auth', { made: '{{ $made }}', ofMade: '{{ bcrypt $made }}', ofGiven: '{{ bcrypt .Values.given }}' }),
+    ];
+    const project = bench.project('salted').source({ web: { chart, chartValues: { given: 'one' } } });
+    await project.apply();
+    await project.expectSettled();
+    await project.source({ web: { chart, chartValues: { given: 'two' } } }).apply();
+    const { made, ofMade, ofGiven } = decoded(await project.get('Secret', 'auth'));
+    expect([compareSync(made, ofMade), compareSync('two', ofGiven)]).toEqual([true, true]);
+  });
+
+  test('are adopted with their checksums, so that nothing restarts', async () => {
+    const web = workload('web');
+    web.spec.template.metadata.annotations = { checksum: '{{ randAlphaNum 8 }}' };
+    const project = bench
+      .project('taken')
+      .source({ web: { chart: [secret('db', { password: '{{ randAlphaNum 16 }}' }), web] } });
+    await project.plant({ ...secret('db'), data: { password: btoa('set by hand!') } }, 'helm');
+    await project.plant(JSON.parse(JSON.stringify(web).replace(/{{.*?}}/, 'old')), 'helm');
+    await project.apply({ adopt: true });
+    expect(decoded(await project.get('Secret', 'db')).password).toBe('set by hand!');
+    expect((await project.get('Deployment', 'web')).metadata.generation).toBe(1);
+    await project.expectSettled();
+  });
+});

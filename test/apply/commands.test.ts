@@ -1,0 +1,82 @@
+import { expect, test } from 'vitest';
+import { configMap, useBench, workload } from './support.js';
+
+const bench = useBench();
+
+test('diff prints text, JSON and Markdown, and exits with 2 on changes only when asked', async () => {
+  const project = bench.project('cli');
+  const applied = await project.source({ web: [configMap('a', { n: '1' }), configMap('old')] }).cli(['apply']);
+  expect(applied).toMatchObject({ exitCode: 0, stdout: expect.stringContaining('Done: 3 created.') });
+  expect((await project.cli(['diff', '--detailed-exitcode'])).exitCode).toBe(0);
+
+  project.source({ web: [configMap('a', { n: '2' })] });
+  const [text, json, markdown] = await Promise.all([
+    project.cli(['diff']),
+    project.cli(['diff', '-o', 'json', '--detailed-exitcode']),
+    project.cli(['diff', '-o', 'markdown', '--prune']),
+  ]);
+  expect([text.exitCode, json.exitCode]).toEqual([0, 2]);
+  expect(text.stdout).toBe(`deployment cli in context test
+
+application web
+~ update ConfigMap cli/a (source changed)
+-   data.n: "1"
++   data.n: "2"
+? orphan ConfigMap cli/old
+#   --prune deletes it
+
+Plan: 1 to update, 1 orphaned, 1 unchanged.
+`);
+  expect(JSON.parse(json.stdout)).toMatchObject({
+    changed: true,
+    dryRun: true,
+    applications: [{ name: 'web', state: 'planned' }],
+  });
+  expect(markdown.stdout).toMatch(/```diff\n.*- delete ConfigMap cli\/old\n```/s);
+});
+
+test('diff shows a plan that would be refused, and fails', async () => {
+  const project = bench.project('refused').source({ web: [configMap('a')] });
+  await project.plant(configMap('a'));
+  const run = await project.cli(['diff', '-o', 'markdown']);
+  expect(run).toMatchObject({
+    exitCode: 1,
+    stdout: expect.stringMatching(/Cannot be applied.*--adopt/s),
+    stderr: expect.stringContaining('--adopt'),
+  });
+});
+
+test('status gives the inventory, health, drift, chart versions and last apply', async () => {
+  const project = bench.project('state');
+  const web = { description: 'The shop', chart: [workload('web'), configMap('a', { n: '1' }), configMap('b')] };
+  await project.source({ web, fine: [configMap('fine')], gone: [configMap('gone')] }).apply();
+  await project.patch('ConfigMap', 'a', { data: { n: '2' } }, 'kubectl-edit');
+  await bench.kubelet.fail('Deployment', 'state/web');
+  project.source({ web, fine: [configMap('fine')], fresh: [configMap('fresh')] });
+
+  expect((await project.status()).applications).toMatchObject([
+    {
+      name: 'web',
+      state: 'applied',
+      health: 'failed',
+      drifted: true,
+      outdated: false,
+      charts: [{ name: 'web', version: '1.0.0' }],
+      lastApply: { result: 'succeeded' },
+    },
+    {
+      name: 'fine',
+      state: 'applied',
+      health: 'ready',
+      drifted: false,
+      objects: [{ kind: 'Namespace' }, { kind: 'ConfigMap', name: 'fine' }],
+    },
+    { name: 'fresh', state: 'not applied', objects: [] },
+    { name: 'gone', state: 'removed' },
+  ]);
+  expect(bench.writes()).toEqual([]);
+  const { stdout, exitCode } = await project.cli(['status', '--app', 'web']);
+  expect(exitCode).toBe(0);
+  expect(stdout).toMatch(/web +applied +failed +drifted +4 +web 1\.0\.0 +\S+ succeeded +The shop/);
+  expect(stdout).toMatch(/ConfigMap state\/a: drifted\n {2}Deployment state\/web: failed \(ProgressDeadlineExceeded/);
+});

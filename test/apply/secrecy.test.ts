@@ -1,0 +1,174 @@
+import { createHash } from 'node:crypto';
+import { afterEach, expect, test, vi } from 'vitest';
+import { formatResult } from '../../src/index.js';
+import { writeTree } from '../support/files.js';
+import { packageMetadata } from '../support/manifests.js';
+import { actions, changeOf, configMap, decoded, refusal, secret, useBench, workload } from './support.js';
+
+const bench = useBench();
+const [OLD, NEW] = ['old pass/word+1', 'new pass/word+2'];
+const STORE = { secretStores: { default: { type: 'Env', keys: ['TOKEN'] } } };
+const values = '{token: {{ Secrets.default.get("TOKEN") }} }';
+afterEach(() => vi.unstubAllEnvs());
+
+const sha256 = (text) => createHash('sha256').update(text).digest('hex');
+const spellings = (text) => [text, btoa(text), text.replace(' ', '%20').slice(0, 10), sha256(text), text.toUpperCase()];
+
+function expectClean(result, ...secrets) {
+  const texts =
+    typeof result === 'string' ? [result] : ['text', 'json', 'markdown'].map((format) => formatResult(result, format));
+  for (const text of texts) for (const spelling of secrets.flatMap(spellings)) expect(text).not.toContain(spelling);
+}
+
+const pathsOf = (result, name) => changeOf(result, name).fields.map(({ path }) => path);
+
+test('a rotated secret is named by its paths, and neither value is shown', async () => {
+  const list = {
+    apiVersion: 'v1',
+    kind: 'List',
+    items: [secret('key', { token: '{{ Values.token }}', plain: 'literal-data' })],
+  };
+  const objects = [
+    workload('web', { env: { TOKEN: '{{ Values.token }}' } }),
+    configMap('url', { url: 'db://me:{{ Values.token | urlencode }}@db' }),
+    list,
+  ];
+  const chart = [configMap('derived', { sum: '{{ sha256sum .Values.token }}', loud: '{{ upper .Values.token }}' })];
+  const project = bench
+    .project('rotate', STORE)
+    .source({ web: { objects, values, chart, chartValues: '{token: {{ Values.token }} }' } });
+  vi.stubEnv('TOKEN', OLD);
+  expectClean(await project.diff(), OLD, 'literal-data');
+  expectClean(await project.apply(), OLD, 'literal-data');
+  vi.stubEnv('TOKEN', NEW);
+  const plan = await project.diff();
+  expect(['web', 'url', 'key', 'derived'].map((name) => pathsOf(plan, name))).toEqual([
+    ['spec.template.spec.containers[app].env[TOKEN].value'],
+    ['data.url'],
+    ['data.token'],
+    ['data.loud', 'data.sum'],
+  ]);
+  expectClean(plan, OLD, NEW);
+  expectClean(await project.apply(), OLD, NEW);
+  expectClean(JSON.stringify((await bench.kube.list('Deployment', 'rotate'))[0].metadata), NEW);
+});
+
+test('a field that held a secret stays masked when it moves, turns plain or goes', async () => {
+  const withArgs = (env, args) => {
+    const web = workload('web', { env });
+    web.spec.template.spec.containers[0].args = args;
+    return web;
+  };
+  const token = '{{ Values.token }}';
+  const project = bench.project('shift', STORE);
+  vi.stubEnv('TOKEN', OLD);
+  await project
+    .source({
+      web: {
+        values,
+        objects: [
+          withArgs({ A: token, B: token, C: 'c' }, [token, 'x']),
+          configMap('keys', { 'k{{ Values.token | sha256 }}': 'v' }),
+        ],
+      },
+    })
+    .apply();
+  vi.stubEnv('TOKEN', undefined);
+  await project.patch(
+    'Deployment',
+    'web',
+    [{ op: 'add', path: '/spec/template/spec/containers/0/env/0', value: { name: 'FIRST', value: '0' } }],
+    'kubectl-edit',
+  );
+  project.settings = {};
+  const plan = await project
+    .source({ web: [withArgs({ C: 'shown', A: 'plain' }, ['x']), configMap('keys', { k: 'v' })] })
+    .diff();
+  expectClean(plan, OLD);
+  expect(formatResult(plan)).toContain('shown');
+});
+
+test('old secrets are masked on adoption, also in the copy that kubectl keeps', async () => {
+  const project = bench.project('legacy', STORE);
+  const old = workload('web', { env: { OLD_NAME: OLD, TOKEN: OLD } });
+  await project.plant({
+    ...old,
+    metadata: { name: 'web', annotations: { 'kubectl.kubernetes.io/last-applied-configuration': JSON.stringify(old) } },
+  });
+  vi.stubEnv('TOKEN', NEW);
+  const plan = await project
+    .source({ web: { values, objects: [workload('web', { env: { TOKEN: '{{ Values.token }}' } })] } })
+    .diff({ adopt: true });
+  expect(pathsOf(plan, 'web')).toContain('spec.template.spec.containers[app].env[OLD_NAME]');
+  expectClean(plan, OLD, NEW);
+});
+
+test('a sensitive value is masked like a secret', async () => {
+  const project = bench.project('sensitive').source({
+    web: { values: `{token: "${OLD}"}`, objects: [configMap('a', { sum: '{{ Values.token | sha256 }}' })] },
+  });
+  writeTree(
+    {
+      'packages/web/nyl-package.yaml': packageMetadata({
+        parameters: { type: 'object', properties: { token: { type: 'string', sensitive: true } } },
+      }),
+    },
+    project.dir,
+  );
+  expectClean(await project.diff(), OLD);
+});
+
+test('what a chart generates or looks up is masked wherever it lands', async () => {
+  const read = '{{ $token := (lookup "v1" "Secret" .Release.Namespace "given").data.token | b64dec }}';
+  const chart = [
+    read,
+    configMap('a', { sum: '{{ sha256sum $token }}', made: '{{ randAlphaNum 20 }}', open: 'visible' }),
+  ];
+  const project = bench.project('found').source({ web: { chart } });
+  await project.plant(secret('given', { token: OLD }));
+  const first = await project.diff();
+  expect(changeOf(first, 'a').manifest.data).toEqual({ sum: '<redacted>', made: '<redacted>', open: 'visible' });
+  await project.apply();
+  const { made } = (await project.get('ConfigMap', 'a')).data;
+  await project.plant(secret('given', { token: NEW }));
+  const plan = await project.diff({ regenerate: true });
+  expect(pathsOf(plan, 'a')).toEqual(['data.made', 'data.sum']);
+  expectClean(plan, OLD, NEW, made);
+});
+
+test.each([
+  ['a label', configMap('a', {}, { labels: { token: '{{ Values.token | upper }}' } })],
+  ['a number', workload('a', { replicas: '{{ Values.token | upper }}' })],
+  ['a selector', workload('a', { label: '{{ Values.token | upper }}' })],
+  ["a Secret's data", { ...secret('a'), data: { token: '{{ Values.token | upper }}' } }],
+])('the refusal of a secret in %s does not echo it', async (_, object) => {
+  const project = bench.project('echo', STORE).source({ web: { values, objects: [object] } });
+  const run = await project.cli(['apply', '-v', '-o', 'json'], { env: { TOKEN: NEW } });
+  expect(run).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('the cluster refused') });
+  expectClean(run.stdout + run.stderr, NEW);
+});
+
+test('stubbed secrets are unknown to diff, which still shows other changes, and apply refuses them', async () => {
+  const source = (host) => ({
+    web: {
+      values,
+      objects: [
+        secret('key', { token: '{{ Values.token }}' }),
+        configMap('url', { url: `db://{{ Values.token }}@${host}` }),
+      ],
+      chart: [configMap('sum', { sum: '{{ sha256sum .Values.token }}' })],
+      chartValues: '{token: {{ Values.token }} }',
+    },
+  });
+  const project = bench.project('stubs', STORE).source(source('one'));
+  vi.stubEnv('TOKEN', OLD);
+  await project.apply();
+  vi.stubEnv('TOKEN', undefined);
+  const same = await project.diff({ stubSecrets: true });
+  expect([same.changed, formatResult(same)]).toEqual([false, expect.stringContaining('data.token: unknown')]);
+  const plan = await project.source(source('two')).diff({ stubSecrets: true });
+  expect(actions(plan)).toEqual(['update ConfigMap url']);
+  expectClean(plan, OLD);
+  expect(await refusal(project.apply({ stubSecrets: true }))).toContain('cannot be applied');
+  expect(decoded(await project.get('Secret', 'key')).token).toBe(OLD);
+});
