@@ -49,7 +49,7 @@ async function checkEnvironment(
   } catch (error) {
     if (!(error instanceof NylError)) throw error;
     const problems = safe([error, ...error.others]);
-    return { name: env, rendered: false, problems, validated: 0, withoutSchema: new Map() };
+    return { name: env, rendered: false, problems, unlisted: 0, validated: 0, withoutSchema: new Map() };
   }
 }
 

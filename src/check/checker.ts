@@ -11,8 +11,13 @@ import { Constraints } from './constraints.js';
 import { BUILT_IN, type Schema } from './schema.js';
 import { validate } from './validate.js';
 
+/** Finding a problem's line takes a pass over its file, so an endless list would be slow as well as useless. */
+export const MAX_LISTED_PROBLEMS = 1000;
+
 export interface Findings {
   problems: NylError[];
+  /** The number of problems past the limit of the list. */
+  unlisted: number;
   /** The number of objects that had a schema. */
   validated: number;
   /** The number of objects that had none, by `apiVersion/Kind`. */
@@ -40,14 +45,16 @@ export class Checker {
     const crds = new Map(
       definitions.flatMap((crd) => (crd.summary.defines ? [[groupKind(crd.summary.defines), crd] as const] : [])),
     );
-    const findings: Findings = { problems: [], validated: 0, withoutSchema: new Map() };
+    const findings: Findings = { problems: [], unlisted: 0, validated: 0, withoutSchema: new Map() };
     for (const resource of resources) {
       const api = `${resource.summary.apiVersion}/${resource.kind}`;
       const crd = crds.get(groupKind(resource));
       const violations = crd ? this.#custom(resource, crd) : this.#builtIn(resource, api, capabilities);
       if (violations) findings.validated++;
       else findings.withoutSchema.set(api, (findings.withoutSchema.get(api) ?? 0) + 1);
-      for (const error of errorsOf(resource, violations ?? [])) findings.problems.push(error);
+      const listed = violations?.slice(0, MAX_LISTED_PROBLEMS - findings.problems.length) ?? [];
+      findings.problems.push(...errorsOf(resource, listed));
+      findings.unlisted += (violations?.length ?? 0) - listed.length;
     }
     return findings;
   }

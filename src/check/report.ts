@@ -33,13 +33,14 @@ export function toReport(environments: EnvironmentReport[]): CheckReport {
 
 const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
-function summaryOf({ name, rendered, validated, withoutSchema, problems }: EnvironmentReport): string {
+function summaryOf({ name, rendered, validated, withoutSchema, problems, unlisted }: EnvironmentReport): string {
   const prefix = name === undefined ? '' : `${name}: `;
   if (!rendered) return `${prefix}failed to render\n`;
   const unchecked = [...withoutSchema.values()].reduce((sum, count) => sum + count, 0);
   const parts = [
     `${counted(validated, 'object')} checked`,
     problems.length > 0 ? counted(problems.length, 'problem') : 'no problems',
+    ...(unlisted > 0 ? [`${unlisted} more not listed`] : []),
     ...(unchecked > 0 ? [`${counted(unchecked, 'object')} with no schema:`] : []),
   ];
   const kinds = [...withoutSchema].sort().map(([api, count]) => `  ${api} (${count})\n`);

@@ -106,3 +106,9 @@ test('checks a package on its own', async () => {
   const result = await nyl(['check', path, '--set', 'port=80']);
   expect(result).toMatchObject({ exitCode: 0, stdout: '1 object checked, no problems\n' });
 });
+
+test('counts the problems that are too many to list', async () => {
+  const data = Array.from({ length: 1002 }, (_, index) => `  key${index}: 1\n`).join('');
+  const result = await check({ 'web/map.yaml': object('v1', 'ConfigMap', 'web', `data:\n${data}`) }, 'web');
+  expect(result).toMatchObject({ exitCode: 1, stdout: '1 object checked, 1000 problems, 2 more not listed\n' });
+});
