@@ -5,7 +5,7 @@ import type { Chart } from '../model/chart.js';
 import { displayPath, labelFolder, NylError } from '../model/errors.js';
 import { during, type Session } from '../model/session.js';
 import { withStaging } from '../sources/folders.js';
-import { passwordsIn } from '../sources/references.js';
+import { secretsIn } from '../sources/references.js';
 import { type ChartSpec, type PackageSource, type Place, packageAt } from '../sources/sources.js';
 import { type BundledReference, chartKey, IMAGE_LAYOUT, keyText, packageKey, type ReferenceKey } from './format.js';
 import { type Unpacked, unpack, unpackImages } from './unpack.js';
@@ -67,13 +67,13 @@ export class Bundle {
   }
 
   package(reference: string, from: Place, environment: string | undefined): PackageSource {
-    this.session.redactor.add(passwordsIn(reference));
+    this.session.redactor.add(secretsIn(reference));
     const key = packageKey(reference, relative(this.dir, from.dir), environment);
     return packageAt(join(this.dir, this.#find(key).path), this.dir);
   }
 
   chart(spec: ChartSpec, from: Place): Chart {
-    this.session.redactor.add(passwordsIn(spec.repository));
+    this.session.redactor.add(secretsIn(spec.repository));
     const { path, name = spec.chart, version = '' } = this.#find(chartKey(spec, relative(this.dir, from.dir)));
     return { path: join(this.dir, path), name, version };
   }

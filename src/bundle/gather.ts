@@ -2,7 +2,7 @@ import { dirname } from 'node:path';
 import type { Deployment } from '../config/deployment.js';
 import { loadPackage } from '../config/package.js';
 import { findYamlFile } from '../config/target.js';
-import { displayPath, NylError, placed } from '../model/errors.js';
+import { displayPath, formatLocation, NylError, placed } from '../model/errors.js';
 import { type JsonObject, setOwn, valueAt } from '../model/json.js';
 import { STUB } from '../model/value.js';
 import { isSopsFile } from '../secrets/sops-file.js';
@@ -72,7 +72,7 @@ export class Gatherer {
     }
     for (const { path, place } of this.#recorder.packages) {
       const { templates } = await loadPackage(path, place.checkout);
-      take(place.dir, this.selection.templateFiles(place.dir, templates, 'package'));
+      take(place.dir, this.selection.templateFiles(place.dir, templates, path === place.dir ? 'package' : 'file'));
       if (path === place.dir) take(path, [findYamlFile(path, 'nyl-package') ?? []].flat());
     }
     // A file of another environment that a template reads must stay known as a setting's, or it would be rendered.
@@ -117,11 +117,8 @@ export class Gatherer {
       // `nyl images push` needs the authority of the mirror.
       if (caFile && pathKind(caFile) === 'file' && !credentialIn(this.selection.read(caFile)))
         this.#settingsFiles.add(caFile);
-      if (typeof password !== 'string') continue;
-      const { file, line } = locate('repositories', index, 'password');
-      this.selection.warn(
-        `${displayPath(file)}:${line} has a password in plain text, which the bundle carries; use {store, key}`,
-      );
+      if (typeof password === 'string')
+        this.selection.warnOfPassword(formatLocation(locate('repositories', index, 'password')));
     }
   }
 
@@ -134,7 +131,10 @@ export class Gatherer {
         if (target.kind === 'package' || isLocal()) await resolve();
       } catch (error) {
         if (!(error instanceof NylError)) throw error;
-        session.reporter.warn(`a source that these values do not use is left out: ${error.message}`);
+        // In a deployment it may simply belong to another environment.
+        session.reporter[target.kind === 'package' ? 'warn' : 'debug'](
+          `an unused source is left out: ${error.message}`,
+        );
       }
     };
     const scan = async (templates: string[], place: Place) => {
@@ -156,8 +156,12 @@ export class Gatherer {
     };
     const enter = async ({ path, place }: PackageSource) => {
       if (seen.has(path)) return;
+      const { templates } = await loadPackage(path, place.checkout).catch((error) => {
+        this.#recorder.forget(path);
+        throw error;
+      });
       seen.add(path);
-      await scan((await loadPackage(path, place.checkout)).templates, place);
+      await scan(templates, place);
     };
     await scan(deploymentTemplates(deployment), { dir: deployment.dir });
     for (const source of this.#recorder.packages) await enter(source);

@@ -10,7 +10,8 @@ export interface Mention {
 }
 
 const LITERAL = String.raw`(?:"([^"\\]*)"|'([^'\\]*)')`;
-const FILES_USE = new RegExp(String.raw`\bFiles\b(?:\s*\.\s*(get|glob)\s*\(\s*(?:${LITERAL}|(\w+))?\s*(.?))?`, 'gs');
+const FILES_CALL = new RegExp(String.raw`(?<![.\w])Files\s*\.\s*(get|glob)\s*\(\s*(?:${LITERAL}|(\w+))?\s*(.?)`, 'gs');
+const FILES_AS_VALUE = /(?<![.\w])Files\b(?!\s*\.\s*(get|glob)\s*\()/;
 const TEMPLATE_USE = new RegExp(
   String.raw`\{%[-+]?\s*(?:include|import|from|extends)\b\s*${LITERAL}?\s*(\w+|[-+]?%|.)`,
   'gs',
@@ -18,7 +19,9 @@ const TEMPLATE_USE = new RegExp(
 const GLOB_VARIABLE = /\bfor\s+(\w+)\s+in\s+Files\s*\.\s*glob\b/g;
 const TAG = /\{\{.*?\}\}|\{%.*?%\}/gs;
 
-const withoutComments = (template: string) => template.replace(/\{#.*?#\}/gs, '');
+const INERT = /\{%[-+]?\s*raw\b.*?\bendraw\s*[-+]?%\}|\{#.*?#\}/gs;
+
+const liveText = (template: string) => template.replace(INERT, '');
 
 /** `"a/" ~ x` and `"a/%s" | format(x)` start with `a/`. After `if`, anything may follow. */
 function knownStart(literal: string | undefined, next: string): string {
@@ -27,14 +30,17 @@ function knownStart(literal: string | undefined, next: string): string {
 
 function filesMentions(template: string): Mention[] {
   const globbed = [...template.matchAll(GLOB_VARIABLE)].map(([, name]) => name);
-  const code = (template.match(TAG) ?? []).join('\n');
-  return [...code.matchAll(FILES_USE)].flatMap(([, method, double, single, variable, next = '']): Mention[] => {
-    const literal = double ?? single;
-    if (next === ')' && globbed.includes(variable)) return [];
-    if (next === ')' && literal !== undefined)
-      return [{ kind: method === 'get' ? 'exact' : 'glob', text: literal, isTemplate: false }];
-    return [{ kind: 'prefix', text: knownStart(literal, next), isTemplate: false }];
-  });
+  const calls = [...template.matchAll(FILES_CALL)].flatMap(
+    ([, method, double, single, variable, next = '']): Mention[] => {
+      const literal = double ?? single;
+      if (next === ')' && globbed.includes(variable)) return [];
+      if (next === ')' && literal !== undefined)
+        return [{ kind: method === 'get' ? 'exact' : 'glob', text: literal, isTemplate: false }];
+      return [{ kind: 'prefix', text: knownStart(literal, next), isTemplate: false }];
+    },
+  );
+  const isPassedOn = template.match(TAG)?.some((tag) => FILES_AS_VALUE.test(tag));
+  return isPassedOn ? [...calls, { kind: 'prefix', text: '', isTemplate: false }] : calls;
 }
 
 function templateMentions(template: string): Mention[] {
@@ -58,7 +64,7 @@ function valuesFileMentions(item: string): Mention[] {
 
 /** The files that the `valuesFiles` of a HelmChart may list. */
 export function mentionedValuesFiles(source: string): Mention[] {
-  const text = withoutComments(source)
+  const text = liveText(source)
     .replace(/\{\{.*?\}\}/g, '*')
     .replace(/\{%.*?%\}|(^|[ \t])#.*/gm, '');
   const lists = text.matchAll(/\bvaluesFiles["']?:[ \t]*(\[[^\]]*\]|.*(?:\s*\n *(?:- |\*).*)*)/g);
@@ -67,7 +73,7 @@ export function mentionedValuesFiles(source: string): Mention[] {
 
 /** The files that a template may read through `Files`, and through `include` and its kin. */
 export function mentionedFiles(source: string): Mention[] {
-  const template = withoutComments(source);
+  const template = liveText(source);
   return [...filesMentions(template), ...templateMentions(template)];
 }
 
@@ -85,7 +91,7 @@ function specField(document: string, key: string): string | undefined {
 
 /** The packages and charts that a template names in full, whether or not its conditions let them through. */
 export function mentionedSources(source: string): { packages: string[]; charts: ChartSpec[] } {
-  const documents = withoutComments(source).replaceAll('\r\n', '\n').split(/^---/m);
+  const documents = liveText(source).replaceAll('\r\n', '\n').split(/^---/m);
   const ofKind = (kinds: string) =>
     documents.filter((document) => new RegExp(`^kind: *(${kinds})\\b`, 'm').test(document));
   return {

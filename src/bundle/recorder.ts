@@ -36,6 +36,12 @@ export class Recorder {
     };
   }
 
+  forget(packagePath: string): void {
+    for (const [key, resolution] of this.#resolutions) {
+      if ('package' in resolution && resolution.package.path === packagePath) this.#resolutions.delete(key);
+    }
+  }
+
   #add(resolution: Resolution): void {
     this.#resolutions.set(keyText(resolution.key), resolution);
   }

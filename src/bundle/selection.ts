@@ -16,9 +16,11 @@ import { credentialIn, hasStrayName } from './strays.js';
 const CHART_PART =
   /^(charts\/[^/]+\/)*((Chart|requirements)\.(yaml|lock)|values\.(yaml|schema\.json)|(templates|crds)\/(.*\/)?[^./][^/]*\.(ya?ml|tpl|txt|json)|charts\/[^/]+\.tgz)$/;
 
+const PASSWORD_IN_URL = /\b(repository|package): *["']?[\w+]+:\/\/[^\s/:@]*:[^\s/@{]+@/;
 const NARROWER = 'to take less, start the name with a folder, as in "files/" ~ name';
 
-type Owner = 'deployment' | 'package';
+/** A `file` is a package of one file, which shares its folder with anything. */
+type Owner = 'deployment' | 'package' | 'file';
 
 /** Chooses the files that go into a bundle: those that a rendering can read, less credentials that lie about. */
 export class Selection {
@@ -49,10 +51,11 @@ export class Selection {
     const [taken, toScan] = [new Set(templates), new Set(templates)];
     for (const template of toScan) {
       const text = this.read(template).toString();
+      if (PASSWORD_IN_URL.test(text)) this.warnOfPassword(displayPath(template));
       // The `valuesFiles` of a deployment are settings, and belong to their environments.
-      for (const mention of [...mentionedFiles(text), ...(owner === 'package' ? mentionedValuesFiles(text) : [])]) {
-        if (owner === 'deployment' && mention.kind === 'prefix' && mention.text === '') {
-          this.warn(
+      for (const mention of [...mentionedFiles(text), ...(owner === 'deployment' ? [] : mentionedValuesFiles(text))]) {
+        if (owner !== 'package' && mention.kind === 'prefix' && mention.text === '') {
+          this.#warn(
             `${displayPath(template)} reads a file by a computed name, so its whole folder is bundled; ${NARROWER}`,
           );
         }
@@ -81,7 +84,11 @@ export class Selection {
   noteNamed(file: string): void {
     const credential = credentialIn(this.read(file));
     if (credential)
-      this.warn(`${displayPath(file)} holds ${credential}, and is bundled unencrypted because it is read by name`);
+      this.#warn(`${displayPath(file)} holds ${credential}, and is bundled unencrypted because it is read by name`);
+  }
+
+  warnOfPassword(place: string): void {
+    this.#warn(`${place} has a password in plain text, which the bundle carries; take it from a secret store`);
   }
 
   #mentioned({ kind, text, isTemplate }: Mention, root: string, template: string): string[] {
@@ -119,7 +126,7 @@ export class Selection {
     return !this.leftOut.has(file);
   }
 
-  warn(message: string): void {
+  #warn(message: string): void {
     if (!this.#warned.has(message)) this.session.reporter.warn(message);
     this.#warned.add(message);
   }

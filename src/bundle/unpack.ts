@@ -1,9 +1,9 @@
-import { appendFileSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync, realpathSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { displayPath, NylError } from '../model/errors.js';
 import { isObject, type Json, objectsAt, stringAt, valueAt } from '../model/json.js';
 import { sha256 } from '../sources/cache.js';
-import { pathKind, writeAtomically } from '../system/files.js';
+import { fillFolder } from '../sources/folders.js';
 import {
   BUNDLE_VERSION,
   CONTENTS_FILE,
@@ -119,11 +119,7 @@ export async function unpack(file: string, cacheDir: string, expectedSha256?: st
   const contents = readContents(file, files.get(CONTENTS_FILE));
 
   const dir = join(cacheDir, 'bundles', sha256(JSON.stringify([...digests])));
-  mkdirSync(dir, { recursive: true, mode: 0o700 });
-  for (const [path, bytes] of files) {
-    const target = join(dir, path);
-    if (!pathKind(target) || !readFileSync(target).equals(bytes)) writeAtomically(target, bytes);
-  }
+  await fillFolder(dir, files);
   const images = String(files.get(IMAGE_LIST_FILE) ?? '').split('\n');
   return { dir: realpathSync.native(dir), contents, images: images.filter(Boolean), digests };
 }

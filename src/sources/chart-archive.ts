@@ -1,7 +1,7 @@
 import { gunzipSync } from 'node:zlib';
-import { NylError } from '../model/errors.js';
+import { locationAt, NylError } from '../model/errors.js';
 import { SpelledNumber, type Value } from '../model/value.js';
-import { readYaml } from '../model/yaml/read.js';
+import { parseYaml, toDocument, type YamlDocument } from '../model/yaml/read.js';
 import { chartTooLarge, MAX_CHART_BYTES } from '../system/chart-files.js';
 import { type DownloadCache, sha256 } from './cache.js';
 
@@ -9,6 +9,14 @@ export type ChartName = { name: string; version: string };
 
 export function isExactVersion(text: string): boolean {
   return /^v?\d+\.\d+\.\d+(-[\da-z.-]+)?(\+[\da-z.-]+)?$/i.test(text);
+}
+
+/** As lenient as Helm, which accepts a key twice. Lines are not quoted, since a repository's URL may hold a password. */
+export function readHelmYaml(source: string, file: string): YamlDocument | undefined {
+  const text = source.replaceAll('\r\n', '\n');
+  const locate = (offset: number) => ({ ...locationAt(file, text, offset), excerpt: undefined });
+  const [document] = parseYaml(text, locate);
+  return document && toDocument(document, { locate, foreign: true });
 }
 
 /** A field of one of Helm's files, with the spelling that it has there. */
@@ -53,7 +61,7 @@ export async function inspectArchive(cache: DownloadCache, bytes: Buffer, subjec
   const known = cache.recall(key, 'name', 'version');
   if (known) return known;
   const file = `Chart.yaml of ${subject}`;
-  const found = chartName(readYaml(await readChartYaml(bytes, subject), file)[0]?.value, file);
+  const found = chartName(readHelmYaml(await readChartYaml(bytes, subject), file)?.value, file);
   cache.note(key, found);
   return found;
 }

@@ -1,24 +1,25 @@
-import { mkdirSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { pathKind, stagingPath } from '../system/files.js';
 
 const ABANDONED_AFTER_MS = 24 * 60 * 60_000;
 
-/** Removes what killed runs left half written. */
-function sweep(parent: string): void {
-  for (const name of readdirSync(parent).filter((each) => each.endsWith('.partial'))) {
-    const stats = statSync(join(parent, name), { throwIfNoEntry: false });
-    if (stats && Date.now() - stats.mtimeMs > ABANDONED_AFTER_MS) {
-      rmSync(join(parent, name), { recursive: true, force: true });
-    }
+/** Removes what killed runs left of their work on `path`. */
+function sweep(path: string): void {
+  const isStaging = (name: string) => /^(.*)\.\d+-\w+\.partial$/.exec(name)?.[1] === basename(path);
+  for (const name of readdirSync(dirname(path)).filter(isStaging)) {
+    const staging = join(dirname(path), name);
+    const stats = statSync(staging, { throwIfNoEntry: false });
+    if (stats && Date.now() - stats.mtimeMs > ABANDONED_AFTER_MS) rmSync(staging, { recursive: true, force: true });
   }
 }
 
 /** Runs `work` in a new private folder beside `path`, and removes what is left of that folder afterwards. */
 export async function withStaging<T>(path: string, work: (staging: string) => Promise<T> | T): Promise<T> {
   const staging = stagingPath(path);
-  mkdirSync(staging, { recursive: true, mode: 0o700 });
-  sweep(dirname(path));
+  mkdirSync(dirname(path), { recursive: true });
+  sweep(path);
+  mkdirSync(staging, { mode: 0o700 });
   try {
     return await work(staging);
   } finally {
@@ -33,4 +34,21 @@ export function publishFolder(staged: string, path: string): void {
   } catch (error) {
     if (pathKind(path) !== 'folder') throw error;
   }
+}
+
+/**
+ * Makes `dir`, which is named after `files`, hold them; a copy that is there already is mended if need be.
+ * Unfinished files stay outside `dir`, where Helm in another process would take them for templates.
+ */
+export async function fillFolder(dir: string, files: ReadonlyMap<string, Buffer>): Promise<void> {
+  const isIntact = (path: string, bytes: Buffer) => pathKind(path) === 'file' && readFileSync(path).equals(bytes);
+  const lacking = [...files].filter(([path, bytes]) => !isIntact(join(dir, path), bytes));
+  if (lacking.length === 0) return;
+  await withStaging(dir, (staging) => {
+    for (const [path, bytes] of lacking) {
+      mkdirSync(dirname(join(dir, path)), { recursive: true, mode: 0o700 });
+      writeFileSync(join(staging, 'next'), bytes);
+      renameSync(join(staging, 'next'), join(dir, path));
+    }
+  });
 }

@@ -14,7 +14,7 @@ import { PassingFault, withRetries } from './retry.js';
 
 const MAX_CONCURRENT_COMMANDS = 8;
 const PASSING =
-  /connection (reset|timed out|closed)|operation timed out|temporary failure|early EOF|unexpected disconnect|RPC failed|empty reply|error: (429|50[0234])/i;
+  /connection (reset|refused|timed out|closed)|failed to connect|operation timed out|temporary failure|early EOF|unexpected disconnect|RPC failed|empty reply|error: (429|50[0234])/i;
 const DENIED = /authentication failed|could not read (username|password)|permission denied|error: 40[13]/i;
 
 // The same commit must give the same files for everyone, and checking it out must run none of its code.
@@ -52,7 +52,9 @@ export class Git {
 
   async resolve(source: GitSource): Promise<ResolvedRef> {
     const { url, ref } = source;
-    const refs = await memo(this.#refs, url, () => this.#listRefs(source));
+    // A busy repository has many thousands of other refs, one for each pull request.
+    const kinds = ref === 'HEAD' || ref.startsWith('refs/') ? [] : ['--heads', '--tags'];
+    const refs = await memo(this.#refs, `${url} ${kinds}`, () => this.#listRefs(source, kinds));
     for (const name of [ref, `refs/tags/${ref}`, `refs/heads/${ref}`]) {
       const commit = refs.get(`${name}^{}`) ?? refs.get(name);
       if (commit) return { commit, name };
@@ -98,8 +100,8 @@ export class Git {
     });
   }
 
-  async #listRefs(source: GitSource): Promise<Map<string, string>> {
-    const listing = await this.#run(source, ['ls-remote', '--', source.url]);
+  async #listRefs(source: GitSource, kinds: string[]): Promise<Map<string, string>> {
+    const listing = await this.#run(source, ['ls-remote', ...kinds, '--', source.url]);
     return new Map([...listing.matchAll(/^([\da-f]+)\t(.+)$/gm)].map(([, commit = '', name = '']) => [name, commit]));
   }
 

@@ -1,16 +1,16 @@
-import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { readFileSync, statSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import type { Chart } from '../model/chart.js';
 import { displayPath, type Location, NylError, placed } from '../model/errors.js';
 import { memo } from '../model/memo.js';
-import { readYaml, type YamlDocument } from '../model/yaml/read.js';
+import type { YamlDocument } from '../model/yaml/read.js';
 import { chartTooLarge, MAX_CHART_BYTES } from '../system/chart-files.js';
 import { escapes, pathKind, readText } from '../system/files.js';
 import { type DownloadCache, sha256 } from './cache.js';
-import { chartName, inspectArchive, textField } from './chart-archive.js';
-import { publishFolder, withStaging } from './folders.js';
+import { chartName, inspectArchive, readHelmYaml, textField } from './chart-archive.js';
+import { fillFolder } from './folders.js';
 import { chartFilesIn, leavesRepository, locate, namesIn, type Place } from './places.js';
-import { parseChartRepository, passwordsIn } from './references.js';
+import { parseChartRepository, secretsIn } from './references.js';
 import type { RemoteCharts } from './remote-charts.js';
 
 interface Dependency {
@@ -28,7 +28,7 @@ export async function satisfies(version: string, range: string): Promise<boolean
 function readChartFile({ dir, checkout }: Place, name: string): YamlDocument | undefined {
   const file = join(dir, name);
   if (checkout && escapes(checkout, file)) throw leavesRepository(`the link ${displayPath(file)}`);
-  return pathKind(file) ? readYaml(readText(file), file)[0] : undefined;
+  return pathKind(file) ? readHelmYaml(readText(file), file) : undefined;
 }
 
 function dependenciesIn(document: YamlDocument | undefined): Dependency[] {
@@ -117,7 +117,7 @@ export class LocalCharts {
 
   async #dependency(dependency: Dependency, lock: Dependency[], from: Place, dependents: string[]): Promise<Chart> {
     const { name, version, repository } = dependency;
-    this.remote.session.redactor.add(passwordsIn(repository));
+    this.remote.session.redactor.add(secretsIn(repository));
     const alias = /^(?:@|alias:)(.+)/.exec(repository)?.[1];
     if (alias) return this.remote.chart({ url: `@${alias}` }, name, await lockedVersion(dependency, lock));
     const parsed = parseChartRepository(repository);
@@ -149,14 +149,7 @@ export class LocalCharts {
     }
     const digests = [...contents].map(([file, bytes]) => [file, sha256(bytes)]);
     const path = join(this.cache.folder('assembled'), sha256(JSON.stringify(digests)));
-    if (pathKind(path)) return path;
-    return withStaging(path, (staging) => {
-      for (const [file, bytes] of contents) {
-        mkdirSync(dirname(join(staging, file)), { recursive: true });
-        writeFileSync(join(staging, file), bytes);
-      }
-      publishFolder(staging, path);
-      return path;
-    });
+    await fillFolder(path, contents);
+    return path;
   }
 }

@@ -43,10 +43,11 @@ function decode(text: string): string {
   }
 }
 
-/** Every password that a text may hold as a URL, whether or not it is a valid one. */
-export function passwordsIn(text: string): string[] {
-  const [, user, password] = /^(?:git\+)?(?:https?|oci):\/\/([^:/@]*)(?::(?!\d+\/)(.*))?@/is.exec(text) ?? [];
-  return [password || user || []].flat();
+/** The confidential parts that a text may hold as a URL, whether or not it is a valid one. */
+export function secretsIn(text: string): string[] {
+  const [, login, password] = /^(?:git\+)?(?:https?|oci):\/\/([^:/@]*(?::(?!\d+\/)(.*))?)@/is.exec(text) ?? [];
+  const [, query] = /^https?:[^?]*(\?(?!ref=).+)/is.exec(text) ?? [];
+  return [login, password, query].filter((part) => part !== undefined);
 }
 
 function parseRemote(text: string): Remote {

@@ -12,7 +12,7 @@ import { Checkouts } from './checkouts.js';
 import { LocalCharts, satisfies } from './local-charts.js';
 import { Pins } from './pins.js';
 import { leavesRepository, locate, namesIn, type Place } from './places.js';
-import { describeGit, type GitSource, parseChartRepository, parsePackageReference, passwordsIn } from './references.js';
+import { describeGit, type GitSource, parseChartRepository, parsePackageReference, secretsIn } from './references.js';
 import { RemoteCharts } from './remote-charts.js';
 
 export type { Place, RepositoryAccess };
@@ -90,7 +90,7 @@ export class Sources implements Resolver {
   }
 
   async #package(reference: string, from: Place): Promise<PackageSource> {
-    this.session.redactor.add(passwordsIn(reference));
+    this.session.redactor.add(secretsIn(reference));
     const parsed = parsePackageReference(reference);
     if (parsed.type === 'name') return packageAt(this.#search(parsed.name, from));
     const start = parsed.type === 'git' ? await this.#checkOut(parsed.source, from) : from;
@@ -114,7 +114,7 @@ export class Sources implements Resolver {
   }
 
   async #chart({ repository, chart, version = '' }: ChartSpec, from: Place): Promise<Chart> {
-    this.session.redactor.add(passwordsIn(repository));
+    this.session.redactor.add(secretsIn(repository));
     const parsed = parseChartRepository(repository);
     if (parsed.type === 'path') return this.#chartOnDisk(join(parsed.path, chart), version, from);
     if (parsed.type === 'git')

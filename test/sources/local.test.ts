@@ -82,6 +82,8 @@ describe('charts', () => {
     });
     expect(readTree(dir)).toEqual(before);
     expect(Object.values(readTree(cacheDir))).not.toContain('not for the cache');
+    writeTree({ 'values.yaml': 'text: damaged' }, (await load(dir, { cacheDir })).path);
+    expect(helmRenders(await load(dir, { cacheDir }))['r-app'].text).toBe('default');
     writeTree({ 'lib/values.yaml': 'text: edited' }, dir);
     expect(helmRenders(await load(dir, { cacheDir }))['r-lib'].text).toBe('edited');
   });
@@ -89,7 +91,7 @@ describe('charts', () => {
   test('requirements.yaml of an old chart is read', async () => {
     const dir = writeTree({
       ...under('lib', chartFiles('lib')),
-      'app/Chart.yaml': '\uFEFFapiVersion: v1\r\nname: app\r\nversion: 1.10\r\n',
+      'app/Chart.yaml': '\uFEFFapiVersion: v1\r\nname: old\r\nname: app\r\nversion: 1.10\r\n',
       'app/requirements.yaml': 'dependencies: [{name: lib, version: 1.0.0, repository: "file://../lib"}]',
     });
     const chart = await load(dir);

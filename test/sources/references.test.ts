@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { formatError, NylError } from '../../src/model/errors.js';
-import { parseChartRepository, parsePackageReference, passwordsIn } from '../../src/sources/references.js';
+import { parseChartRepository, parsePackageReference, secretsIn } from '../../src/sources/references.js';
 
 const git = (url, ref, path) => ({ type: 'git', source: { url, ref }, path });
 
@@ -56,10 +56,11 @@ describe('chart repositories', () => {
   ])('%s', (text, expected) => expect(parseChartRepository(text)).toEqual(expected));
 
   test('a password is found even in a URL that does not parse', () => {
-    expect(passwordsIn('https://me:a/b#c@host/x')).toEqual(['a/b#c']);
-    expect(passwordsIn('git+https://token@host/x.git')).toEqual(['token']);
-    expect(passwordsIn('https://host:8443/x@y')).toEqual([]);
-    expect(passwordsIn('ssh://git@host/x')).toEqual([]);
+    expect(secretsIn('https://me:a/b#c@host/x')).toEqual(['me:a/b#c', 'a/b#c']);
+    expect(secretsIn('git+https://token@host/x.git')).toEqual(['token']);
+    expect(secretsIn('https://host:8443/x@y')).toEqual([]);
+    expect(secretsIn('https://host/x?sig=1')).toEqual(['?sig=1']);
+    expect(secretsIn('ssh://git@host/x')).toEqual([]);
   });
 });
 
