@@ -79,7 +79,10 @@ export class Project {
   }
 
   /** `overrides` replace the options that the project was opened with. */
-  async compile(overrides?: ProjectOptions, { sources, recorder }: CompileHooks = {}): Promise<Compilation> {
+  readonly compile = async (
+    overrides?: ProjectOptions,
+    { sources, recorder }: CompileHooks = {},
+  ): Promise<Compilation> => {
     const { session, target, bundle } = this;
     const options = { ...this.options, ...overrides };
     bundle?.checkEnvironment(options.env ?? (process.env.NYL_ENV || undefined));
@@ -95,7 +98,7 @@ export class Project {
     });
     this.#compilations.push(compilation);
     return compilation;
-  }
+  };
 
   close(): void {
     for (const { helm } of this.#compilations) helm.close();
