@@ -9,7 +9,7 @@ import { escapes, pathKind, readText } from '../system/files.js';
 import { type ParseCache, readOutput } from './output/documents.js';
 import { outputText } from './output/markup.js';
 import type { Output } from './runtime/data.js';
-import { tracked } from './runtime/progress.js';
+import { spend, tracked } from './runtime/progress.js';
 import { Render } from './runtime/render.js';
 import { registerDerived } from './runtime/secrecy.js';
 import { compileTemplate } from './syntax/compiler.js';
@@ -31,6 +31,8 @@ function compile(path: string, text: string) {
 }
 
 function findFile(root: string, folder: string, name: string): string | undefined {
+  // Asking the file system takes as long as many steps.
+  spend(300);
   const inside = [resolve(root, name), resolve(folder, name)].filter((path) => !escapes(root, path));
   if (inside.length > 0) return inside.find((path) => pathKind(path) === 'file');
   throw new NylError(`the template "${name}" is outside the package`, { hint: 'move it into the package' });

@@ -48,8 +48,16 @@ function endsWithNewline(value: Value | undefined): boolean {
   return typeof value === 'string' && value.endsWith('\n');
 }
 
+function charactersIn(value: Value): number {
+  if (typeof value === 'string') return value.length;
+  return Array.isArray(value) || value instanceof Map
+    ? [...value.values()].reduce<number>((sum, item) => sum + charactersIn(item), 0)
+    : 0;
+}
+
 function toyaml(data: Data): Markup {
   const value = toValue(data);
+  spend(charactersIn(value) * 2);
   const text = writeYaml(value);
   // The last line break is dropped, unless it belongs to a block scalar.
   return spelled(value, endsWithNewline(value) ? text : text.slice(0, -1), { role: 'yaml' });

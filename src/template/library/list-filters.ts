@@ -52,6 +52,7 @@ function folding(get: Getter, caseSensitive: Data): Getter {
 }
 
 export function sorted(items: Data[], keyOf: Getter, reverse = false): Data[] {
+  spend(items.length * 2);
   const keyed = items.map((item) => ({ item, key: keyOf(item) }));
   keyed.sort((a, b) => (reverse ? compare(b.key, a.key) : compare(a.key, b.key)) || 0);
   return keyed.map(({ item }) => item);

@@ -5,12 +5,14 @@ import { fixed } from '../runtime/format-spec.js';
 import { MAX_INTEGER_BITS } from '../runtime/limits.js';
 import { asInteger, asNumber, float, integer, isFloat, numberOf, scaled, truncated } from '../runtime/numbers.js';
 import { signed } from '../runtime/operators.js';
+import { spend } from '../runtime/progress.js';
 
 const PREFIXES: Record<string, number> = { '0x': 16, '0o': 8, '0b': 2 };
 
 /** Python's `int(text, base)`. */
 function parseInteger(text: string, base: number): number | bigint | undefined {
   if (text.length > MAX_INTEGER_BITS) return undefined;
+  spend(text.length + text.length ** 2 / 256);
   const [, sign, body = ''] = /^([-+]?)([\da-z]+(?:_[\da-z]+)*)$/.exec(text.trim().toLowerCase()) ?? [];
   const prefixed = PREFIXES[body.slice(0, 2)];
   const radix = base === 0 ? (prefixed ?? 10) : base;

@@ -4,34 +4,48 @@ import { once } from '../../model/memo.js';
 import { isUnknown, STUB } from '../../model/value.js';
 import { type Builtin, strict, variadic } from '../runtime/builtin.js';
 import { asString, type Data, type Keywords, type Plain, truthy } from '../runtime/data.js';
-import { MAX_REGEX_MILLISECONDS, MAX_STEPS, tooLarge } from '../runtime/limits.js';
+import { MAX_REGEX_MILLISECONDS, tooLarge } from '../runtime/limits.js';
 import { asInteger } from '../runtime/numbers.js';
 import { spend } from '../runtime/progress.js';
 import { joined, str } from '../runtime/text.js';
 import { toRegExp } from './regex.js';
 import { matchesIn } from './strings.js';
 
-// A match that backtracks without end can be stopped only by the timeout of a script.
-const watched = once(() => ({ script: new Script('work()'), context: createContext({}) }));
-const UNNOTICED_MILLISECONDS = 100;
+// A match that backtracks without end can be stopped only by the timeout of a script, which starts a thread.
+const watchdog = once(() => ({ script: new Script('work()'), context: createContext({}) }));
 
-function matches(text: string, pattern: Data, ignoreCase: Data, multiline: Data): RegExpExecArray[] {
-  const { script, context } = watched();
-  const [source, flags] = [asString(pattern), (truthy(ignoreCase) ? 'i' : '') + (truthy(multiline) ? 'm' : '')];
-  const start = performance.now();
-  context.work = () => matchesIn(text, toRegExp(source, flags));
+function watched<T>(work: () => T): T {
+  const { script, context } = watchdog();
+  spend(1000);
+  context.work = work;
   try {
-    const found = script.runInContext(context, { timeout: MAX_REGEX_MILLISECONDS });
-    // Slow matches count as steps, so that many of them are stopped as well.
-    const slow = Math.max(0, performance.now() - start - UNNOTICED_MILLISECONDS);
-    spend(200 + (slow / MAX_REGEX_MILLISECONDS) * (MAX_STEPS / 2));
-    return found;
+    return script.runInContext(context, { timeout: MAX_REGEX_MILLISECONDS });
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
     throw tooLarge('the time for this regular expression', MAX_REGEX_MILLISECONDS, 'ms');
   } finally {
     context.work = undefined;
   }
+}
+
+/** True if few ways to match can be tried: no group repeats, and the text is short for the number of choices. */
+function isHarmless(pattern: string, text: string): boolean {
+  const choices = pattern.length > 200 || /\)[*+{]/.test(pattern) ? Number.NaN : pattern.split(/[*+?{|]/).length;
+  return (text.length + 2) ** choices < 1e7;
+}
+
+const STEPS_PER_MICROSECOND = 5;
+
+function matches(text: string, pattern: Data, ignoreCase: Data, multiline: Data): RegExpExecArray[] {
+  const [source, flags] = [asString(pattern), (truthy(ignoreCase) ? 'i' : '') + (truthy(multiline) ? 'm' : '')];
+  const work = () => {
+    // Processor time counts as steps, so that many slow matches are stopped as well, and a busy machine stops none.
+    const before = process.cpuUsage();
+    const found = matchesIn(text, toRegExp(source, flags));
+    spend(20 + process.cpuUsage(before).user * STEPS_PER_MICROSECOND);
+    return found;
+  };
+  return isHarmless(source, text) ? work() : watched(work);
 }
 
 function group(match: RegExpExecArray, name: string): string | null {

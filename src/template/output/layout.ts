@@ -1,10 +1,15 @@
 import { Markup, type Piece } from '../runtime/data.js';
-import { here, spendItems, spendText } from '../runtime/progress.js';
+import { MAX_LIST_LENGTH } from '../runtime/limits.js';
+import { here, spend, spendItems, spendText } from '../runtime/progress.js';
 import { isSource, outputText, piecesOf, sliceSource, sourcePiece, textOf } from './markup.js';
 
 // The filters that move text about without turning data into source, or source into data.
 
-const NEWLINE = /\r\n|\r|\n/;
+function linesOf(text: string): string[] {
+  const lines = text.split(/\r\n|\r|\n/, MAX_LIST_LENGTH + 1);
+  spendItems(lines.length, 6);
+  return lines;
+}
 
 export interface Indentation {
   pad: string;
@@ -13,15 +18,14 @@ export interface Indentation {
 }
 
 function indentText(text: string, { pad, first, blank }: Indentation): string {
-  const lines = text.split(NEWLINE);
+  const lines = linesOf(text);
   spendText(text.length + lines.length * pad.length);
   return lines.map((line, index) => ((index === 0 ? first : blank || line !== '') ? pad + line : line)).join('\n');
 }
 
 /** A string with each line as data, and its line breaks and up to `margin` spaces after them as source. */
 function asLines(text: string, margin = 0): Markup {
-  const lines = text.split(NEWLINE);
-  spendItems(lines.length, 8);
+  const lines = linesOf(text);
   const pieces = lines.flatMap((line, index): Piece[] => {
     const lead = index === 0 ? 0 : Math.min(margin, line.search(/[^ ]|$/));
     const value = line.slice(lead);
@@ -44,9 +48,12 @@ export function isJoined({ output: [only, ...others] }: Markup): boolean {
 
 function splitLines(piece: Piece): Piece[] {
   if (!isSource(piece)) return [piece];
-  return [...piece.text.matchAll(/\n|[^\n]+/g)].map(({ 0: text, index }) =>
-    sliceSource(piece, index, index + text.length),
-  );
+  const parts: Piece[] = [];
+  for (const { 0: text, index } of piece.text.matchAll(/\n|[^\n]+/g)) {
+    spend(8);
+    parts.push(sliceSource(piece, index, index + text.length));
+  }
+  return parts;
 }
 
 export function indent(subject: string | Markup, indentation: Indentation): Markup {
@@ -56,7 +63,6 @@ export function indent(subject: string | Markup, indentation: Indentation): Mark
   const padding: Piece = /^ *$/.test(pad) ? sourcePiece(pad) : { value: pad, site: here() };
   const pieces: Piece[] = first ? [padding] : [];
   const parts = piecesOf(markup.output).flatMap(splitLines);
-  spendItems(parts.length, 4);
   const isBreak = (piece?: Piece) => piece !== undefined && isSource(piece) && piece.text === '\n';
   for (const [index, piece] of parts.entries()) {
     const moves = !isSource(piece) && piece.spelling !== undefined && (index === 0 || piece.indent !== undefined);

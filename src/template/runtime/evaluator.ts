@@ -139,6 +139,7 @@ export class Evaluator {
       throw new NylError(`${site.label ?? 'this'} is ${kindOf(target)}, not a function`, { hint: 'remove the "()"' });
     }
     if (keywords.size > 0) throw new NylError(`${site.label} takes no named arguments`, { hint: 'pass them in order' });
+    spend(50);
     const values = args.map((arg) => toValue(arg));
     return applyBuiltin(
       variadic(() => target(...values)),

@@ -1,5 +1,6 @@
 import { NylError } from '../../model/errors.js';
 
+export const MAX_TOKENS = 1_000_000;
 export const MAX_SYNTAX_DEPTH = 100;
 /** Macros, includes and recursive loops inside one another. */
 export const MAX_CALL_DEPTH = 200;

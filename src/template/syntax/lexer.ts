@@ -1,3 +1,4 @@
+import { MAX_TOKENS, tooLarge } from '../runtime/limits.js';
 import { errorAt, type SourceFile } from './site.js';
 
 /** A token as nunjucks' parser takes it. `colno` holds the offset in the file, and `lineno` is unused. */
@@ -111,6 +112,7 @@ class Lexer {
   }
 
   #add(type: Token['type'], value: string, colno: number): void {
+    if (this.tokens.length >= MAX_TOKENS) throw tooLarge('this template', MAX_TOKENS, 'words and signs in tags');
     if (value !== '') this.tokens.push({ type, value, lineno: 0, colno });
   }
 
