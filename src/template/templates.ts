@@ -6,7 +6,7 @@ import type { Session } from '../model/session.js';
 import type { Value } from '../model/value.js';
 import type { YamlDocument } from '../model/yaml/read.js';
 import { escapes, pathKind, readText } from '../system/files.js';
-import { type ParseCache, readOutput } from './output/documents.js';
+import { ParseCache, readOutput } from './output/documents.js';
 import { outputText } from './output/markup.js';
 import type { Output } from './runtime/data.js';
 import { spend, tracked } from './runtime/progress.js';
@@ -46,7 +46,7 @@ export class Templates {
   });
   readonly #fromText = new Map<string, Template>();
   readonly #found = new Map<string, string | undefined>();
-  readonly #parsed: ParseCache = new Map();
+  readonly #parsed = new ParseCache();
 
   constructor(session: Session) {
     this.#session = session;

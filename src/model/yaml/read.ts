@@ -60,6 +60,13 @@ export function parseYaml(text: string, locate: Reading['locate']): Document.Par
   throw new NylError(`invalid YAML: ${error.message}`, { location: locate(error.pos[0]), hint });
 }
 
+/** The value of an unquoted scalar. */
+export function readPlain(text: string): Value {
+  const value = resolvePlain(text);
+  const isNumber = typeof value === 'number' || typeof value === 'bigint';
+  return isNumber && String(value) !== text ? new SpelledNumber(value, text) : value;
+}
+
 const CORE_TAG = 'tag:yaml.org,2002:';
 
 class Converter {
@@ -117,10 +124,9 @@ class Converter {
   }
 
   #plain(node: Scalar.Parsed, text: string): Value {
-    const value = resolvePlain(text);
-    if (typeof value !== 'number' && typeof value !== 'bigint') return value;
-    if (!Number.isFinite(Number(value))) this.#fail(node, 'Kubernetes has no such number', 'put it in quotes');
-    return String(value) === text ? value : new SpelledNumber(value, text);
+    const value = readPlain(text);
+    const number = value instanceof SpelledNumber ? Number(value.value) : 0;
+    return Number.isFinite(number) ? value : this.#fail(node, 'Kubernetes has no such number', 'put it in quotes');
   }
 
   #tagged(node: Scalar.Parsed, tag: string, text: string): Value {

@@ -7,17 +7,23 @@ import { STEPS_PER_PARSED_NODE } from '../runtime/limits.js';
 import { here, spend } from '../runtime/progress.js';
 import { locate, type Site } from '../syntax/site.js';
 import { Insertion } from './insertion.js';
+import { liftLiterals, offsetBeforeLifting } from './literals.js';
 import { piecesOf } from './markup.js';
 import { MARK, numbered, Skeleton, type Slot } from './skeleton.js';
 
 interface Parsed {
   documents: Document.Parsed[];
+  /** The number of printed values in them. */
   slots: number;
+  literals: Slot[];
   nodes: number;
 }
 
-/** Parsed documents by their text. Values are not in that text, so all renders that take one path share a parse. */
-export type ParseCache = Map<string, Parsed>;
+/** Values are not in the text that is parsed, so all renders that take one path through a template share a parse. */
+export class ParseCache {
+  readonly byText = new Map<string, Parsed>();
+  readonly byShape = new Map<string, Pick<Parsed, 'documents' | 'nodes'>>();
+}
 
 /** Accounts for the time and memory of a parse, and gives about the number of nodes that it will make. */
 export function spendParse(text: string): number {
@@ -45,16 +51,15 @@ function hintAt(site: Site | undefined, slots: Slot[]): string | undefined {
     : undefined;
 }
 
-function parse(chunk: string, siteAt: (offset: number) => Site, slots: Slot[]): Parsed {
-  const { text, slots: count } = numbered(chunk);
-  const nodes = spendParse(text);
+function parseShape(shape: string, siteAt: (offset: number) => Site, slots: Slot[]) {
+  const nodes = spendParse(shape);
   let site: Site | undefined;
   try {
-    const documents = parseYaml(text, (offset) => {
+    const documents = parseYaml(shape, (offset) => {
       site = siteAt(offset);
       return locate(site);
     });
-    return { documents, slots: count, nodes };
+    return { documents, nodes };
   } catch (error) {
     if (!(error instanceof NylError)) throw error;
     throw new NylError(withoutQuotation(error.message), {
@@ -64,21 +69,47 @@ function parse(chunk: string, siteAt: (offset: number) => Site, slots: Slot[]): 
   }
 }
 
+function parse(chunk: string, siteAt: (offset: number) => Site, printed: Slot[], cache: ParseCache): Parsed {
+  const { text, slots } = numbered(chunk);
+  const { shape, literals } = liftLiterals(text, slots);
+  const { documents, nodes } = memo(cache.byShape, shape, () => parseShape(shape, siteAt, printed));
+  return { documents, slots, literals, nodes };
+}
+
+/** Cuts text before each `---`. A directive belongs to the document after it, so text that has one stays whole. */
+function chunksOf(text: string): string[] {
+  if (text.startsWith('%') || text.includes('\n%')) return [text];
+  const chunks: string[] = [];
+  let start = 0;
+  for (let end = text.indexOf('\n---'); end >= 0; end = text.indexOf('\n---', end + 1)) {
+    if (text[end + 4] !== '\n' && text[end + 4] !== ' ') continue;
+    spend(50);
+    chunks.push(text.slice(start, end + 1));
+    start = end + 1;
+  }
+  chunks.push(text.slice(start));
+  return chunks;
+}
+
 /** The documents that a template printed, empty ones included. */
-export function readOutput(output: Output, cache: ParseCache = new Map()): YamlDocument[] {
+export function readOutput(output: Output, cache = new ParseCache()): YamlDocument[] {
   const skeleton = new Skeleton(piecesOf(output));
   const fallback = here();
-  // A directive belongs to the document after it, so text that has one stays whole.
-  const chunks = /^%(YAML|TAG) /m.test(skeleton.text) ? [skeleton.text] : skeleton.text.split(/(?<=\n)(?=---[ \n])/);
+  const result: YamlDocument[] = [];
   let [offset, slot] = [0, 0];
-  return chunks.flatMap((chunk) => {
+  for (const chunk of chunksOf(skeleton.text)) {
     const start = offset;
-    const siteAt = (within: number) => skeleton.siteAt(start + within) ?? fallback;
-    const { documents, slots, nodes } = memo(cache, chunk, () => parse(chunk, siteAt, skeleton.slots));
-    spend(nodes * 2 + 50);
-    const insertion = new Insertion(skeleton.slots.slice(slot, slot + slots), (within) => locate(siteAt(within)));
+    const siteAt = (within: number) => skeleton.siteAt(start + offsetBeforeLifting(chunk, within)) ?? fallback;
+    const { documents, slots, literals, nodes } = memo(cache.byText, chunk, () =>
+      parse(chunk, siteAt, skeleton.slots, cache),
+    );
+    spend(nodes * 2);
+    const insertion = new Insertion(skeleton.slots.slice(slot, slot + slots), literals, (within) =>
+      locate(siteAt(within)),
+    );
+    for (const document of documents) result.push(toDocument(document, insertion));
     offset += chunk.length;
     slot += slots;
-    return documents.map((document) => toDocument(document, insertion));
-  });
+  }
+  return result;
 }

@@ -5,7 +5,7 @@ import { isUnknown, STUB, type Value, type ValueMap } from '../../model/value.js
 import type { Reading } from '../../model/yaml/read.js';
 import { errorAt } from '../syntax/site.js';
 import { textOf } from './markup.js';
-import { MARK, type Slot, TOKEN } from './skeleton.js';
+import { MARK, type Slot, TOKEN, TOKEN_LENGTH } from './skeleton.js';
 
 /** The text of a scalar, cut at its tokens. A number is the index of a slot. */
 type Parts = (string | number)[];
@@ -20,10 +20,13 @@ function cut(text: string): Parts {
   return [...parts, text.slice(done)].filter((part) => part !== '');
 }
 
-const knownParts = new WeakMap<Scalar.Parsed, Parts | undefined>();
+const knownParts = new WeakMap<Scalar.Parsed, Parts>();
 
 function partsOf(node: Scalar.Parsed): Parts | undefined {
-  return memo(knownParts, node, () => (node.source.includes(MARK) ? cut(node.source) : undefined));
+  if (node.source.length < TOKEN_LENGTH) return undefined;
+  return (
+    knownParts.get(node) ?? (node.source.includes(MARK) ? memo(knownParts, node, () => cut(node.source)) : undefined)
+  );
 }
 
 const AS_SOURCE = 'if it is YAML, add "| fromyaml" or "| safe"';
@@ -82,6 +85,7 @@ function aligned(slot: Slot, before: string): string {
 export class Insertion implements Reading {
   constructor(
     readonly slots: readonly Slot[],
+    readonly literals: readonly Slot[],
     readonly locate: (offset: number) => Location,
   ) {}
 
@@ -128,11 +132,11 @@ export class Insertion implements Reading {
   }
 
   #slot(index: number): Slot {
-    return this.slots[index] as Slot;
+    return (index < this.slots.length ? this.slots[index] : this.literals[index - this.slots.length]) as Slot;
   }
 
   #whole(node: Scalar.Parsed, parts: Parts): Slot | undefined {
-    const [only] = parts;
+    const only = parts[0];
     return node.type === 'PLAIN' && parts.length === 1 && typeof only === 'number' ? this.#slot(only) : undefined;
   }
 

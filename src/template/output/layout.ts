@@ -1,4 +1,5 @@
-import { Markup, type Piece } from '../runtime/data.js';
+import { memo } from '../../model/memo.js';
+import { Markup, type Piece, type Source } from '../runtime/data.js';
 import { MAX_LIST_LENGTH } from '../runtime/limits.js';
 import { here, spend, spendItems, spendText } from '../runtime/progress.js';
 import { isSource, outputText, piecesOf, sliceSource, sourcePiece, textOf } from './markup.js';
@@ -46,14 +47,20 @@ export function isJoined({ output: [only, ...others] }: Markup): boolean {
   return only !== undefined && 'separator' in only && others.length === 0;
 }
 
-function splitLines(piece: Piece): Piece[] {
-  if (!isSource(piece)) return [piece];
-  const parts: Piece[] = [];
-  for (const { 0: text, index } of piece.text.matchAll(/\n|[^\n]+/g)) {
-    spend(8);
-    parts.push(sliceSource(piece, index, index + text.length));
-  }
-  return parts;
+const knownLines = new WeakMap<Source, Source[]>();
+
+/** Cuts source at its line breaks, which become pieces of their own. */
+function splitLines(source: Source): Source[] {
+  return memo(knownLines, source, () =>
+    Array.from(source.text.matchAll(/\n|[^\n]+/g), ({ 0: text, index }) => {
+      spend(8);
+      return sliceSource(source, index, index + text.length);
+    }),
+  );
+}
+
+function isBreak(piece: Piece | undefined): boolean {
+  return piece !== undefined && isSource(piece) && piece.text === '\n';
 }
 
 export function indent(subject: string | Markup, indentation: Indentation): Markup {
@@ -62,14 +69,19 @@ export function indent(subject: string | Markup, indentation: Indentation): Mark
   // Only spaces may become source: any other padding could be data.
   const padding: Piece = /^ *$/.test(pad) ? sourcePiece(pad) : { value: pad, site: here() };
   const pieces: Piece[] = first ? [padding] : [];
-  const parts = piecesOf(markup.output).flatMap(splitLines);
-  const isBreak = (piece?: Piece) => piece !== undefined && isSource(piece) && piece.text === '\n';
-  for (const [index, piece] of parts.entries()) {
-    const moves = !isSource(piece) && piece.spelling !== undefined && (index === 0 || piece.indent !== undefined);
+  let previous: Piece | undefined;
+  const add = (piece: Piece) => {
+    if (isBreak(previous) && (blank || !isBreak(piece))) pieces.push(padding);
+    const moves = !isSource(piece) && piece.spelling !== undefined && (!previous || piece.indent !== undefined);
     pieces.push(moves ? { ...piece, indent: (piece.indent ?? 0) + pad.length } : piece);
-    const next = parts[index + 1];
-    if (isBreak(piece) && (blank || (next && !isBreak(next)))) pieces.push(padding);
+    previous = piece;
+  };
+  for (const piece of piecesOf(markup.output)) {
+    if (isSource(piece) && piece.text.includes('\n')) splitLines(piece).forEach(add);
+    else add(piece);
   }
+  if (blank && isBreak(previous)) pieces.push(padding);
+  spend(pieces.length);
   return new Markup(pieces, () => indentText(markup.text, indentation));
 }
 

@@ -18,6 +18,12 @@ const FORMS: Record<Form, string> = {
   items: `- ${MARK}i${BLANK}`,
 };
 
+export const TOKEN_LENGTH = FORMS.scalar.length;
+
+export function token(index: number): string {
+  return `${MARK}s${String(index).padStart(DIGITS, '0')}`;
+}
+
 const UNNUMBERED = new RegExp(`(${MARK}.)${BLANK}`, 'g');
 export const TOKEN = new RegExp(
   `${MARK}s(\\d{${DIGITS}})|${MARK}e(\\d{${DIGITS}})(?:: ~)?|(?:- )?${MARK}i(\\d{${DIGITS}})`,
@@ -49,7 +55,8 @@ export class Skeleton {
     this.#pieces = pieces;
     let text = '';
     let [margin, leads] = ['', true];
-    for (const [index, piece] of pieces.entries()) {
+    for (let index = 0; index < pieces.length; index++) {
+      const piece = pieces[index] as Piece;
       if (isSource(piece)) {
         text += piece.text;
         const lineStart = piece.text.lastIndexOf('\n') + 1;
@@ -60,7 +67,9 @@ export class Skeleton {
         leads = end < 0;
       } else {
         const form = piece.role === 'yaml' && leads ? formOf(pieces, index, margin) : 'scalar';
-        this.slots.push({ form, margin, leads, ...piece });
+        const { value, site, spelling, role, indent, separator } = piece;
+        // Spelt out, as a spread of objects of so many shapes is several times slower.
+        this.slots.push({ value, site, spelling, role, indent, separator, form, margin, leads });
         text += FORMS[form];
         leads = false;
       }
