@@ -126,7 +126,9 @@ async function run(target: Target, deletion: Deletion): Promise<Report> {
     const { pre = [], post = [] } = hooks.get(application) ?? {};
     const inventory = current.get(application) as Inventory;
     const known = new Set(inventory.objects.map(keyOf));
-    const added = [...pre, ...post].map(intendedEntry).filter((entry) => !known.has(keyOf(entry)));
+    const added = [...pre, ...post]
+      .map((hook) => ({ ...intendedEntry(hook), hook: 'delete' }))
+      .filter((entry) => !known.has(keyOf(entry)));
     await store.write({ ...inventory, lastApply: lastApply('started'), objects: [...inventory.objects, ...added] });
     const written = new Map<string, JsonObject | null>();
     await runHooks({ target, waiter, written }, pre, true);

@@ -119,9 +119,13 @@ async function complete(draft: Draft, shared: Planning, follows: boolean): Promi
   const planning = { ...shared, upcoming: { ...shared.upcoming, mayInstallKinds: follows || hasEarlyHooks } };
   const changes = await Promise.all(draft.changes.map((change) => check(change, planning)));
   const releases = await Promise.all(draft.releases.map((each) => planRelease(settings.name, each, changes, planning)));
+  const inventory = planning.inventories.get(settings.name);
+  const recorded = new Set(inventory?.objects.map(keyOf));
+  const strangers = objects.filter((object) => isHook(object) && !recorded.has(keyOf(object.id)));
   const plan: ApplicationPlan = {
     settings,
-    inventory: planning.inventories.get(settings.name),
+    inventory,
+    movedHooks: strangers.flatMap(({ id }) => planning.entryOf(settings.name, id) ?? []),
     changes,
     releases,
     wanted: new Map([...changes.map(({ object }) => object), ...objects].map(({ id }) => [keyOf(id), id])),

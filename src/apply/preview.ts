@@ -36,7 +36,8 @@ export interface Upcoming {
 function unchecked(change: Change): Change {
   const { live, supersedes = [], body } = change;
   const after = overlay(live && withoutInherited(live, supersedes), body) as JsonObject;
-  return { ...withOutcome(change, after), isUnchecked: true };
+  // The guess does not show fields that have left the source, so it cannot rule out a change there.
+  return { ...(change.cause === 'drift' ? withOutcome(change, after) : { ...change, after }), isUnchecked: true };
 }
 
 /** The server validates an object only in a namespace that exists, so another one stands in. */
@@ -94,7 +95,7 @@ async function afterRejection(target: Target, change: Change, error: ApiError, u
   const lacksNamespace = error.status === 404 && error.subject.kind === 'namespaces';
   const mayPass = upcoming.isGuess || upcoming.kinds.has(groupKind(object.id)) || needsOthers(error);
   const isForbidden = error.status === 403 && / cannot \w+ resource /.test(error.detail);
-  if (mayPass && !lacksNamespace && !isForbidden) return unchecked(change);
+  if (isForbidden ? target.options.isReadOnly : mayPass && !lacksNamespace) return unchecked(change);
   return { ...change, refusal: rejectionError(change, error) };
 }
 

@@ -77,7 +77,7 @@ export async function prune(poller: Poller, inventories: Iterable<Inventory>, re
   const { target } = poller;
   const all = [...inventories];
   const touched = new Set(removals.filter(({ action }) => action !== 'keep').map(({ application }) => application));
-  await deleteAll(poller, all, removals);
+  if (touched.size > 0) await deleteAll(poller, all, removals);
   const update = async (inventory: Inventory) => {
     const rest = afterRemovals(inventory, removals);
     const { application, objects } = rest;

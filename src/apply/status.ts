@@ -50,7 +50,11 @@ export async function status(target: Target, globs?: readonly string[]): Promise
   const inSource = new Map(target.compilation.applications.map((settings) => [settings.name, settings]));
   const names = selectKnown(target, inventories, globs);
   const compared = names.filter((name) => stateOf(inSource.get(name), inventories.get(name)) === 'applied');
-  const { applications: plans, live } = await planApplications(target, compared, inventories);
+  const { applications: plans, live } = await planApplications(
+    { ...target, options: { isReadOnly: true } },
+    compared,
+    inventories,
+  );
   const entries = names
     .flatMap((name) => inventories.get(name)?.objects ?? [])
     .filter(({ hook }) => hook === undefined);

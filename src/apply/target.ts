@@ -11,6 +11,8 @@ export interface RunOptions extends Permissions {
   wait?: boolean;
   /** Replaces each application's own `timeout`. */
   timeoutMs?: number;
+  /** Where the account may not make a dry run, objects are compared without one. */
+  isReadOnly?: boolean;
 }
 
 /** A deployment and the cluster that it goes to. */

@@ -20,6 +20,9 @@ export interface Watched {
   state: JsonObject | undefined;
 }
 
+const FIRST_NOTICE_MS = 2000;
+const NOTICE_EVERY_MS = 30_000;
+
 const pause = (waitedMs: number) => Math.min(1000, 40 + waitedMs / 5);
 
 /** Gathers the reads of all who wait, so that requests grow with kinds and not with applications. */
@@ -62,6 +65,8 @@ function healthNow({ change, state }: Watched): Health {
 
 /** The waits of one application. Each may take as long as its timeout. */
 export class Waiter {
+  #lastNotice = 0;
+
   constructor(
     private readonly poller: Poller,
     readonly application: string,
@@ -125,12 +130,13 @@ export class Waiter {
   async #poll(awaited: () => ObjectRef | undefined, look: (delayMs: number) => Promise<void>): Promise<void> {
     const { session } = this.poller.target;
     const started = Date.now();
-    let announced = false;
     for (let next = awaited(); next; next = awaited()) {
       const waited = Date.now() - started;
       const label = `${this.application}: waiting for ${describeId(next)}`;
-      if (waited > 2000 && !announced) session.reporter.info(label);
-      announced = waited > 2000;
+      if (waited > FIRST_NOTICE_MS && Date.now() - this.#lastNotice > NOTICE_EVERY_MS) {
+        session.reporter.info(label);
+        this.#lastNotice = Date.now();
+      }
       await during(session, label, () => look(pause(waited)));
       if (Date.now() - started >= this.timeoutMs) return;
     }

@@ -6,6 +6,7 @@ import { describeId } from '../model/resource.js';
 import type { Change } from '../plan/change.js';
 import { refusal } from '../plan/desired.js';
 import { FIELD_MANAGER, inheritedManagedFields } from '../plan/managed-fields.js';
+import { isAutomatic } from '../plan/manifest.js';
 import { isOurs, type Owner, ownerId, uidOf } from '../plan/owner.js';
 import { withValue } from '../plan/paths.js';
 import { rejectionError } from '../plan/rejection.js';
@@ -20,10 +21,6 @@ export function managerOf(owner: Owner, { tenure }: Change): string {
 /** The server ignores a resourceVersion when it creates an object, and no object that exists has this one. */
 export const onlyIfAbsent = (body: JsonObject) => withValue(body, ['metadata', 'resourceVersion'], '1');
 
-/** The cluster puts these into each new namespace. */
-const isAutomatic = ({ object: { id } }: Change) =>
-  ['ServiceAccount/default', 'ConfigMap/kube-root-ca.crt'].includes(`${id.kind}/${id.name}`);
-
 export function appeared({ object }: Change) {
   const message = `${describeId(object.id)} was created by someone else during this apply`;
   return refusal(object, message, 'run nyl diff to see how things stand now');
@@ -36,7 +33,7 @@ async function create({ cluster, owner, signal }: Target, change: Change): Promi
     if (!hasStatus(error, 409)) throw error;
     const live = await cluster.get(refOf(change.body));
     if (live && change.tenure === 'shared') return live;
-    if (live && !isOurs(live, owner) && !isAutomatic(change)) throw appeared(change);
+    if (live && !isOurs(live, owner) && !isAutomatic(change.object.id)) throw appeared(change);
     return cluster.apply(change.body, { force: true, signal });
   }
 }

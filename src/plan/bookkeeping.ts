@@ -50,8 +50,8 @@ function entryOf(change: Change, written: Written): Entry {
 
 /** The inventory at any point of an apply. It lists all that may exist; only pruning takes an entry out. */
 export function inventoryOf(application: ApplicationPlan, written: Written, lastApply: LastApply): Inventory {
-  const { settings, inventory, changes, releases } = application;
-  const entries = new Map(inventory?.objects.map((entry) => [keyOf(entry), entry]));
+  const { settings, inventory, changes, releases, movedHooks } = application;
+  const entries = new Map([...movedHooks, ...(inventory?.objects ?? [])].map((entry) => [keyOf(entry), entry]));
   for (const { record, pre, post } of releases) {
     for (const hook of [...pre, ...post]) {
       const key = keyOf(hook.object.id);
@@ -92,5 +92,5 @@ export function needsRun(application: ApplicationPlan): boolean {
   const stale = changes.filter(({ entry, live }) => entry?.digest && live && !isUntouched(entry, live));
   const facts = [settings.dependsOn, releases.map(({ record }) => record)];
   const isRecorded = JSON.stringify(facts) === JSON.stringify([inventory.dependsOn, inventory.releases]);
-  return outdated || !isRecorded || stale.length > STALE_ENTRIES;
+  return outdated || !isRecorded || application.movedHooks.length > 0 || stale.length > STALE_ENTRIES;
 }

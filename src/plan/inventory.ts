@@ -22,7 +22,7 @@ export interface Entry extends ResourceId {
   masked?: readonly Mask[];
   /** Fields whose value a chart made at random. */
   generated?: readonly Mask[];
-  /** For a hook, the digest of the release that ran it. */
+  /** For a hook, the digest of the release that ran it, or `delete`. */
   hook?: string;
   /** A Namespace that was there before, and is never deleted. */
   borrowed?: true;

@@ -19,7 +19,11 @@ export const isNamespace = (id: ResourceId) => groupKind(id) === 'Namespace';
 export const isDefinition = (id: ResourceId) => groupKind(id) === 'CustomResourceDefinition.apiextensions.k8s.io';
 export const namespaceId = (name: string): ResourceId => ({ group: '', kind: 'Namespace', name });
 
-export const toBase64 = (text: string) => Buffer.from(text).toString('base64');
+/** The cluster puts these into each new namespace. */
+export const isAutomatic = ({ kind, name }: ResourceId) =>
+  ['ServiceAccount/default', 'ConfigMap/kube-root-ca.crt'].includes(`${kind}/${name}`);
+
+const toBase64 = (text: string) => Buffer.from(text).toString('base64');
 export const fromBase64 = (text: string) => Buffer.from(text, 'base64').toString();
 
 /** Server-side apply would store a null as `""`, or claim the field. */

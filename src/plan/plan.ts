@@ -2,7 +2,7 @@ import type { ApplicationSettings } from '../model/application.js';
 import type { NylError } from '../model/errors.js';
 import type { ResourceId } from '../model/resource.js';
 import { type Change, isWrite } from './change.js';
-import type { HookEvent, Inventory, ReleaseRecord } from './inventory.js';
+import type { Entry, HookEvent, Inventory, ReleaseRecord } from './inventory.js';
 import type { Removal } from './removals.js';
 
 export interface ReleasePlan {
@@ -23,6 +23,8 @@ export interface ApplicationPlan {
   releases: ReleasePlan[];
   /** Its objects and all its hooks, by `keyOf`. */
   wanted: ReadonlyMap<string, ResourceId>;
+  /** Hook objects that it has taken over from another application's inventory. */
+  movedHooks: Entry[];
   /** It is rendered and planned again during the apply, once what it reads from the cluster is there. */
   isProvisional: boolean;
   notes: string[];

@@ -60,8 +60,11 @@ function withValues(objects: readonly Desired[], values: readonly (Place & { val
 function stableDigest(objects: readonly Desired[], unstable: readonly Place[], input?: ReleaseInput): string {
   const blanks = unstable.map((place) => ({ ...place, value: null }));
   const applied = withValues(objects, blanks).filter(isApplied);
-  // A changed value may show in an unstable field alone.
-  return digestOf([applied.map(({ body }) => body), unstable.length > 0 && input?.valuesDigest]);
+  // A changed value or chart may show in an unstable field alone.
+  return digestOf([
+    applied.map(({ body }) => body),
+    unstable.length > 0 && [input?.valuesDigest, objects[0]?.origin.release?.chart.version],
+  ]);
 }
 
 /** Needs no live object, and settles which ones to read: an unchanged release keeps its random names. */

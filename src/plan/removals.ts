@@ -1,10 +1,10 @@
 import { NylError } from '../model/errors.js';
-import { type JsonObject, objectsAt, stringAt } from '../model/json.js';
+import { type JsonObject, objectsAt } from '../model/json.js';
 import { describeId, keyOf, type ResourceId } from '../model/resource.js';
 import type { Permissions } from './change.js';
 import type { Entry, Inventory } from './inventory.js';
-import { idOf } from './manifest.js';
-import { DEPLOYMENT_LABEL, isOurs, labelOf, type Owner, uidOf } from './owner.js';
+import { idOf, isAutomatic } from './manifest.js';
+import { DEPLOYMENT_LABEL, isOurs, isTerminating, labelOf, type Owner, uidOf } from './owner.js';
 import { isClaim, keepAnnotation, permitFlag, permits, protectionOf } from './protection.js';
 
 /** What is to be done about a recorded object that its application no longer has. */
@@ -96,10 +96,8 @@ export interface Contents {
   wanted: readonly ResourceId[];
 }
 
-/** The cluster makes these by itself. Endpoints copy the labels of their Service. */
-const isIncidental = ({ kind, name }: ResourceId) =>
-  ['Event', 'Endpoints'].includes(kind) ||
-  ['ServiceAccount/default', 'ConfigMap/kube-root-ca.crt'].includes(`${kind}/${name}`);
+/** Endpoints copy the labels of their Service. */
+const isIncidental = (id: ResourceId) => isAutomatic(id) || ['Event', 'Endpoints'].includes(id.kind);
 
 function listed(ids: readonly ResourceId[]): string {
   return ids.slice(0, 3).map(describeId).join(', ') + (ids.length > 3 ? ` and ${ids.length - 3} more` : '');
@@ -116,7 +114,7 @@ export function withContents(
   const isDependent = (live: JsonObject) => objectsAt(live, 'metadata', 'ownerReferences').length > 0;
   const others = contents.live.filter((live) => {
     const id = idOf(live);
-    const isGoing = deleted.has(keyOf(id)) || stringAt(live, 'metadata', 'deletionTimestamp') !== undefined;
+    const isGoing = deleted.has(keyOf(id)) || isTerminating(live);
     return !isGoing && !isIncidental(id) && (isClaim(id) || !isDependent(live));
   });
   const isPermitted = (id: ResourceId) => flags.pruneProtected?.some((permit) => permits(permit, id));

@@ -20,7 +20,6 @@ export interface UnstableField {
 }
 
 const BASE64_PEM = 'LS0tLS1CRUdJTi';
-const TIMESTAMP = /\d{4}-?\d\d-?\d\d[T _-]?\d\d|(?<!\d)[12]\d{9}/;
 
 /** How the text of a field is stored. Latin-1 keeps every byte of binary data. */
 export function codecAt(object: JsonObject, path: Path) {
@@ -42,6 +41,12 @@ export function marksRevision(object: JsonObject, path: Path): boolean {
   return isName(path) || path.at(-2) === 'annotations' || /checksum|hash|digest/i.test(maskAt(object, path).join());
 }
 
+/** Two readings of a clock begin alike, and two random numbers do not. */
+function isTimestamp(text: string, { fixed, holes }: Shape): boolean {
+  const isNumeric = holes.every((hole) => /^\d+$/.test(hole.text + hole.other));
+  return isNumeric && (/\d\d:\d\d:\d\d/.test(text) || fixed.some((part) => /(?<!\d)[12]\d{5,}[T_-]?$/.test(part)));
+}
+
 function fieldsOf({ body, twin }: Desired, position: number, randomNames: readonly string[]): UnstableField[] {
   if (!twin) return [];
   const twinWords = once(() => new Set([...leavesOf(twin)].flatMap(([path]) => tokensOf(textAt(twin, path)))));
@@ -54,8 +59,8 @@ function fieldsOf({ body, twin }: Desired, position: number, randomNames: readon
       const isRevision =
         typeof valueAt(body, ...path) === 'object' ||
         marksRevision(body, path) ||
-        randomNames.some((name) => text.includes(name)) ||
-        shape.holes.every(({ text, other }) => /^\d+$/.test(text + other) && TIMESTAMP.test(textAt(body, path))) ||
+        shape.holes.every((hole) => randomNames.some((name) => name.includes(hole.text) && text.includes(name))) ||
+        isTimestamp(text, shape) ||
         // Go gives the keys of a map in any order. That moves words around, and makes none.
         tokensOf(text).every((token) => twinWords().has(token));
       return { position, path, shape, isGenerated: !isRevision };

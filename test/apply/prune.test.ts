@@ -205,6 +205,7 @@ describe('moves', () => {
     expect(bench.objectWrites()).toEqual([]);
     expect((await project.status()).applications.map(({ name }) => name)).toEqual(['renamed']);
     await project.expectSettled(PRUNE);
+    expect(actions(await project.delete({ all: true }))).toContain('delete Job init');
   });
 
   test.each([
