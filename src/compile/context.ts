@@ -65,9 +65,9 @@ export function environmentContext(name: string | undefined): Exposed {
   return new Map([['name', name ?? 'default']]);
 }
 
-export function applicationContext({ name, namespace }: { name: string; namespace?: string }): Exposed {
+export function applicationContext({ name, namespace }: { name: string; namespace: string }): Exposed {
   return new Map([
     ['name', name],
-    ['namespace', namespace ?? 'default'],
+    ['namespace', namespace],
   ]);
 }

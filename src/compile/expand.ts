@@ -28,6 +28,8 @@ export interface Expansion {
 
 export interface ApplicationPass extends Pass {
   application: Application;
+  /** The application's own, or else the default. */
+  namespace: string;
   packages: Packages;
   capabilities: Capabilities;
   renderChart(request: ChartRequest, origin: Origin): Promise<Resource[]>;
@@ -50,7 +52,7 @@ async function expandChart(document: YamlDocument, site: Site, pass: Application
       { repository, chart: name, version: version?.toString() },
       site.place,
     );
-    const namespace = spec.releaseNamespace ?? pass.application.spec.namespace ?? 'default';
+    const namespace = spec.releaseNamespace ?? pass.namespace;
     const release = { name: spec.releaseName ?? chart.name, namespace, chart };
     const request = { release, values, capabilities: pass.capabilities, includeCrds: spec.includeCRDs ?? true };
     const children = await pass.renderChart(request, { chain, release, locate: () => document.locate() });

@@ -55,14 +55,16 @@ async function expandAll(names: readonly string[], job: RenderJob): Promise<Expa
     const dependencies = await Promise.all(application.settings.dependsOn.map(start));
     const inherited = [...new Set(dependencies.flatMap(({ kinds }) => kinds))];
     const capabilities = withKinds(baseCapabilities, inherited);
+    const namespace = application.spec.namespace ?? facts.defaultNamespace ?? 'default';
     const expansion = await expandPackage(application, {
       application,
+      namespace,
       packages,
       capabilities,
       uses: 0,
       context: {
         Environment,
-        Application: applicationContext(application.settings),
+        Application: applicationContext({ name, namespace }),
         Capabilities: capabilitiesContext(capabilities, facts.capabilities !== undefined),
       },
       sensitive: (value) => job.sensitive(value, name),
