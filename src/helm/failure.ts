@@ -50,14 +50,18 @@ function* stubPointers(value: Value, path: Path): Generator<string> {
   for (const [step, item] of value.entries()) yield* stubPointers(item, [...path, step]);
 }
 
-/** True if Helm refused the values only for what stubbed secrets stand in for. */
-export function failedOnlyOnStubs(stderr: string, values: Value): boolean {
+/**
+ * A failure less the schema violations of stubbed secrets, whose real type and content are unknown.
+ * Undefined if there was nothing else.
+ */
+export function apartFromStubs(stderr: string, values: Value): string | undefined {
   const stubs = SCHEMA_FAILURE.test(stderr) ? [...stubPointers(values, [])] : [];
-  if (stubs.length === 0) return false;
-  const violations = messageOf(stderr).split('\n- ').slice(1);
-  return violations.every((violation) => {
-    // A subchart's pointers start at its own values. Helm before 3.18.5 prints no pointers.
+  if (stubs.length === 0) return stderr;
+  const rest = stderr.replace(/^- .*(\n +.*)*\n?/gm, (violation) => {
+    // A subchart's pointers start at its own values. Older releases of Helm 3 print no pointers.
     const pointers = [...violation.matchAll(/\bat '(.*?)':/g)].map((match) => match[1]);
-    return pointers.length === 0 || pointers.some((pointer) => pointer && stubs.some((stub) => stub.endsWith(pointer)));
+    const isOfStub = pointers.some((pointer) => pointer && stubs.some((stub) => stub.endsWith(pointer)));
+    return isOfStub || pointers.length === 0 ? '' : violation;
   });
+  return /^- /m.test(rest) ? rest : undefined;
 }

@@ -56,7 +56,8 @@ export class Helm {
   /** The traits of the chart and of its values. `random` is false once the cache has seen two equal renders. */
   async mayVary(request: ChartRequest): Promise<ChartTraits> {
     const traits = await this.#mentioned(request);
-    return traits.random && (await this.#slot(request))?.read() ? { ...traits, random: false } : traits;
+    const slot = traits.random ? await this.#slot(request) : undefined;
+    return (await slot?.read()) ? { ...traits, random: false } : traits;
   }
 
   /** Ends the run. Running and queued renders reject. */
@@ -67,7 +68,7 @@ export class Helm {
 
   async #objects(request: ChartRequest, origin: Origin): Promise<ChartObject[]> {
     const slot = await this.#slot(request);
-    const cached = slot?.read();
+    const cached = await slot?.read();
     if (cached) {
       this.#session.reporter.debug(`took ${request.release.name} from the render cache`);
       return cached;

@@ -11,15 +11,31 @@ export interface ChartObject extends ResourceText {
   chartFile?: string;
 }
 
-const SEPARATOR = /\n---(?=[ \t\n])(?:[ \t]*\n(?!---[ \t\n]))?/;
 const SOURCE = /^# Source: (.+)\n/;
-const KEEPS_NEWLINES = /[|>]\d?\+/;
+const SEPARATOR = /---(?:[ \t]*\n|[ \t])/y;
+
+/** The text between `---` lines. Each piece ends in a newline, and is a slice: megabytes are not copied. */
+function* documentsOf(stream: string): Generator<string> {
+  let start = 0;
+  for (let at = stream.indexOf('---'); at >= 0; at = stream.indexOf('---', at + 3)) {
+    SEPARATOR.lastIndex = at;
+    if ((at > 0 && stream[at - 1] !== '\n') || !SEPARATOR.test(stream)) continue;
+    const end = SEPARATOR.lastIndex;
+    yield stream.slice(start, at);
+    start = end;
+  }
+  yield stream.slice(start);
+}
 
 /** Blank lines at the end belong to the value only in a block scalar that says `|+`. */
 function withoutBlankTail(text: string): string {
   let end = text.length;
   while (text[end - 2] === '\n' && text[end - 1] === '\n') end--;
-  return end === text.length || KEEPS_NEWLINES.test(text) ? text : text.slice(0, end);
+  if (end === text.length) return text;
+  for (let plus = text.indexOf('+'); plus >= 0; plus = text.indexOf('+', plus + 1)) {
+    if (/[|>]\d?$/.test(text.slice(Math.max(0, plus - 2), plus))) return text;
+  }
+  return text.slice(0, end);
 }
 
 /** False for a List, and for anything that `toResources` would refuse. */
@@ -58,11 +74,10 @@ function objectsOf(text: string, origin: Origin): ChartObject[] {
 /** The objects that `helm template` printed. Ordinary documents keep their text, and are not parsed. */
 export function splitOutput(output: string, origin: Origin): ChartObject[] {
   let chartFile: string | undefined;
-  const documents = `\n${output}`.replaceAll('\r\n', '\n').split(SEPARATOR);
-  return documents.flatMap((document, index) => {
+  const lines = output.includes('\r') ? output.replaceAll('\r\n', '\n') : output;
+  return [...documentsOf(lines.endsWith('\n') ? lines : `${lines}\n`)].flatMap((document) => {
     // The later documents of a file in `crds/` have no comment of their own.
     chartFile = SOURCE.exec(document)?.[1] ?? chartFile;
-    const whole = index === documents.length - 1 && document.endsWith('\n');
-    return objectsOf(withoutBlankTail(whole ? document : `${document}\n`), { ...origin, chartFile });
+    return objectsOf(withoutBlankTail(document), { ...origin, chartFile });
   });
 }

@@ -5,7 +5,7 @@ interface Job {
 
 /** Runs a few jobs at once, the heaviest first, so that no core is left alone with a long job at the end. */
 export class HeaviestFirst {
-  #waiting: Job[] = [];
+  readonly #waiting: Job[] = [];
   #sorted = true;
   #free: number;
 
@@ -15,26 +15,23 @@ export class HeaviestFirst {
 
   /** `weight` is asked only when jobs compete. */
   async run<T>(weight: () => number, work: () => Promise<T>): Promise<T> {
-    await new Promise<void>((start) => {
-      this.#waiting.push({ weight, start });
-      // Jobs that arrive together are ranked together.
-      if (this.#sorted) setImmediate(() => this.#dispatch());
+    if (this.#free > 0) this.#free--;
+    else {
       this.#sorted = false;
-    });
+      await new Promise<void>((start) => this.#waiting.push({ weight, start }));
+    }
     try {
       return await work();
     } finally {
-      this.#free++;
-      this.#dispatch();
+      this.#passOn();
     }
   }
 
-  #dispatch(): void {
-    if (!this.#sorted && this.#waiting.length > this.#free) this.#waiting.sort((a, b) => b.weight() - a.weight());
+  #passOn(): void {
+    if (!this.#sorted) this.#waiting.sort((a, b) => b.weight() - a.weight());
     this.#sorted = true;
-    for (const job of this.#waiting.splice(0, this.#free)) {
-      this.#free--;
-      job.start();
-    }
+    const next = this.#waiting.shift();
+    if (next) next.start();
+    else this.#free++;
   }
 }

@@ -2,7 +2,7 @@ import { devNull } from 'node:os';
 import type { Session } from '../model/session.js';
 import { writeYaml } from '../model/yaml/write.js';
 import { runProgram } from '../system/programs.js';
-import { failedOnlyOnStubs, helmFailure } from './failure.js';
+import { apartFromStubs, helmFailure } from './failure.js';
 import { type ChartRequest, flagsOf } from './request.js';
 
 /** Keeps the user's Helm settings and cluster out of a render. */
@@ -34,8 +34,11 @@ export async function runTemplate(
   const run = (...more: string[]) =>
     runProgram(session, program, ['template', ...flags, ...more, '--', release.name, release.chart.path], options);
 
-  let result = await run();
-  if (result.exitCode !== 0 && failedOnlyOnStubs(result.stderr, values)) result = await run('--skip-schema-validation');
-  if (result.exitCode !== 0) throw helmFailure(result.stderr, request, session.redactor);
-  return result.stdout;
+  const checked = await run();
+  if (checked.exitCode === 0) return checked.stdout;
+  const fault = apartFromStubs(checked.stderr, values);
+  if (fault !== undefined) throw helmFailure(fault, request, session.redactor);
+  const unchecked = await run('--skip-schema-validation');
+  if (unchecked.exitCode === 0) return unchecked.stdout;
+  throw helmFailure(unchecked.stderr, request, session.redactor);
 }

@@ -24,13 +24,11 @@ const KEY = new RegExp(
 );
 const PLAIN = new RegExp(PLAIN_START, 'y');
 const BLOCK_HEADER = /[|>][-+]?([1-9]?)[-+]?(?: +#[^\n]*| *)\n/y;
-const FLOW_ITEM = String.raw`(?:"[^"\\\n]*"|'[^'\n]*'|(?!(?:y|n|yes|no|on|off)\b)[a-z/][\w./-]*)`;
+const FLOW_ITEM = String.raw`(?:"[^"\\\n]*"|'[^'\n]*'|(?!(?:y|n|yes|no|on|off|e\d+)\b)[a-z/][\w./-]*)`;
 const SIMPLE_FLOW = new RegExp(String.raw`\{ *\}|\[ *(?:${FLOW_ITEM}(?:, *${FLOW_ITEM}){0,999} *)?\]`, 'iy');
 const PLAIN_END = /[ \t]#|:[ \t]|:$|\t/;
-// Readers differ on what is a line break, and on what may follow the end of a document.
-const IRREGULAR = /[\r\x85\u2028\u2029\ufeff]|\n\.\.\./;
 // Scalars whose type may depend on the YAML version, unless they are numbers that all versions read alike.
-const DISPUTED = /^(?:[-+.]{0,2}[\d_]|(?:y|n|yes|no|on|off|=|<<|[-+]?\.(?:inf|nan))$)/i;
+const DISPUTED = /^(?:[-+.]{0,2}[\d_]|(?:y|n|yes|no|on|off|=|<<|e[-+]?\d+|[-+]?\.(?:inf|nan)?)$)/i;
 const AGREED_NUMBER = /^(?:0|-?[1-9]\d{0,14}|-?(?:0|[1-9]\d{0,14})\.\d+)$/;
 
 // The same, roughly, anywhere in a document.
@@ -41,6 +39,8 @@ const blockEnds = new Map<number, RegExp>();
 /** Finds the next line that is outside the value of a key at `column`. */
 const blockEnd = (column: number) =>
   memo(blockEnds, column, () => new RegExp(`\\n(?! {${column + 1}}| {${column}}-[ \\n]| *[\\n#])`, 'g'));
+
+const DOCUMENT_END = /\.\.\.\s/y;
 
 const [SPACE, NEWLINE, HASH, DASH] = [32, 10, 35, 45];
 
@@ -150,7 +150,7 @@ class Scanner {
 
   #key(): string {
     const end = this.#match(KEY);
-    if (!end) throw UNUSUAL;
+    if (!end || (this.#column === 0 && this.#match(DOCUMENT_END))) throw UNUSUAL;
     const key = this.text.slice(this.#at, end - 1);
     this.#at = this.#skipSpaces(end);
     if (key[0] === '"' || key[0] === "'") return key.slice(1, -1);
@@ -275,7 +275,7 @@ export interface Scanned extends ResourceText {
  * Returns undefined for all but ordinary block YAML: anchors, tags, duplicate keys and most flow style.
  */
 export function scanDocument(text: string): Scanned | undefined {
-  if (IRREGULAR.test(text)) return undefined;
+  if (text.includes('\r')) return undefined;
   try {
     return new Scanner(text).document();
   } catch (error) {

@@ -17,7 +17,7 @@ type Entry = { objects: ChartObject[] } | { fingerprint: string } | { varies: tr
 
 /** The cache's place for one request. */
 export interface Slot {
-  read(): ChartObject[] | undefined;
+  read(): Promise<ChartObject[] | undefined>;
   /** Keeps a fresh render, if `traits` and earlier renders show that it would come out the same again. */
   offer(objects: ChartObject[], traits: ChartTraits): void;
 }
@@ -39,7 +39,10 @@ export class RenderCache {
     const inputs = [await this.#helm(), this.#digest(chart), release.name, flagsOf(request), writeYaml(values)];
     const name = store.nameOf('render', FORMAT, inputs);
     return {
-      read() {
+      async read() {
+        if (!store.has(name)) return undefined;
+        // Misses start their Helm first, and hits are decrypted while it runs.
+        await new Promise(setImmediate);
         const entry = store.read<Entry>(name);
         return entry && 'objects' in entry ? entry.objects : undefined;
       },

@@ -1,5 +1,5 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from 'node:crypto';
-import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, utimesSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { deserialize, serialize } from 'node:v8';
 import type { Session } from '../../model/session.js';
@@ -39,6 +39,10 @@ export class SealedStore {
   /** A keyed hash, so that nobody can test a guess at a secret against it. */
   nameOf(...parts: unknown[]): string {
     return hmac(this.#namingKey, JSON.stringify(parts)).toString('hex');
+  }
+
+  has(name: string): boolean {
+    return existsSync(join(this.#dir, name));
   }
 
   /** Undefined for an entry that is absent, damaged, or moved from another name. */

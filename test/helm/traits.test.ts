@@ -1,0 +1,46 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { packChart } from '../support/charts.js';
+import { requestFor, withHelm, writeChart } from './support.js';
+
+const traitsOf = async (chart, values = {}) => {
+  const traits = await withHelm((helm) => helm.mayVary(requestFor(chart, { values })));
+  return Object.keys(traits)
+    .filter((trait) => traits[trait])
+    .join();
+};
+
+const RANDOM = 'randAlphaNum randInt genCA genPrivateKey uuidv4 htpasswd bcrypt encryptAES shuffle keys values';
+
+test.each([
+  ...RANDOM.split(' ').map((name) => [`{{ .a | ${name} }}`, 'random']),
+  ...'now ago date dateInZone htmlDate getHostByName'.split(' ').map((name) => [`{{(${name})}}`, 'clock']),
+  ['{{- $s := lookup "v1" "Secret" "" "" -}}', 'lookup'],
+  ['{{ printf "}}%s"\n  now }}', 'clock'],
+  [`{{ print '"' now "a" }}`, 'clock'],
+  ['{{ print "/*" now "*/" }}', 'clock'],
+  ['{{ tpl "{{\\nnow }}" . }}', 'clock'],
+  ['{{/* " */}}{{ now }}{{/* " */}}', 'clock'],
+  ['now {{ .Values.now }} {{ $date }} {{ .keys }} lookup {{ nowhere }}', ''],
+  ['{{/* now */}}{{ fail "is now a date" }}{{ dict `values` 1 }}', ''],
+])('%s gives "%s"', async (template, expected) => {
+  expect(await traitsOf(writeChart(template))).toBe(expected);
+});
+
+test('template text in default values, other files and given values counts', async () => {
+  expect(await traitsOf(writeChart('', { 'values.yaml': 'a: "{{ printf \\"%s\\" now }}"' }))).toBe('clock');
+  expect(await traitsOf(writeChart('', { 'values.yaml': 'a: "{{ .b }}" # for now' }))).toBe('');
+  expect(await traitsOf(writeChart('', { 'files/a.conf': '{{ uuidv4 }}' }))).toBe('random');
+  expect(await traitsOf(writeChart(''), { a: [{ b: '{{ now }}' }], '{{ uuidv4 }}': 'lookup' })).toBe('random,clock');
+});
+
+test('files that .helmignore names do not count', async () => {
+  expect(await traitsOf(writeChart('', { '.helmignore': '*.md\n', 'docs/a.md': '{{ now }}' }))).toBe('');
+});
+
+test('subcharts count, at any depth of archives', async () => {
+  const inner = readFileSync(packChart('inner', '1.0.0', { files: { 'templates/_a.tpl': '{{ now }}' } }));
+  const outer = packChart('outer', '1.0.0', { files: { 'charts/inner-1.0.0.tgz': inner } });
+  expect(await traitsOf(outer)).toBe('clock');
+  expect(await traitsOf(writeChart('', { 'charts/outer-1.0.0.tgz': readFileSync(outer) }))).toBe('clock');
+});
