@@ -3,7 +3,9 @@
 
 const PEM = /-----BEGIN [A-Z ]+-----[A-Za-z0-9+/=\s]+-----END [A-Z ]+-----/;
 const BCRYPT = /\$2[aby]\$\d\d\$[./A-Za-z0-9]{53}/;
-const TOKEN = new RegExp(`${PEM.source}|${BCRYPT.source}|[A-Za-z0-9]+|[^]`, 'g');
+// Two base64 strings may well begin or end with the same sign, so one at the edge of a word is part of it.
+const WORD_WITH_EDGES = /(?:(?<![\w/])[+/])?[A-Za-z0-9]+(?:[+/](?![\w/]))?/;
+const TOKEN = new RegExp(`${PEM.source}|${BCRYPT.source}|${WORD_WITH_EDGES.source}|.`, 'gs');
 const WORD = /[A-Za-z0-9]/;
 /** What base64 and UUIDs have between their letters. */
 const JOINER = /^[+/=_-]$/;

@@ -43,8 +43,8 @@ export function marksRevision(object: JsonObject, path: Path): boolean {
 
 /** Two readings of a clock begin alike, and two random numbers do not. */
 function isTimestamp(text: string, { fixed, holes }: Shape): boolean {
-  const isNumeric = holes.every((hole) => /^\d+$/.test(hole.text + hole.other));
-  return isNumeric && (/\d\d:\d\d:\d\d/.test(text) || fixed.some((part) => /(?<!\d)[12]\d{5,}[T_-]?$/.test(part)));
+  const isNumeric = holes.every((hole) => hole.text.replace(/\d/g, '') === hole.other.replace(/\d/g, ''));
+  return isNumeric && (/\d\d:\d\d:\d\d/.test(text) || fixed.some((part) => /(?<!\d)[12]\d{3}-?\d\d/.test(part)));
 }
 
 function fieldsOf({ body, twin }: Desired, position: number, randomNames: readonly string[]): UnstableField[] {

@@ -1,0 +1,66 @@
+import { expect, test } from 'vitest';
+import { toApplied } from '../../src/plan/manifest.js';
+import { compareRelease, settleRelease } from '../../src/plan/release.js';
+import { unstableFields } from '../../src/plan/unstable.js';
+import { desired, manifest } from './support.js';
+
+const twice = (first, second) => ({ ...desired(first), twin: toApplied(second) });
+const secret = (value) => manifest('Secret', 'key', { stringData: { value } });
+const map = (value) => manifest('ConfigMap', 'map', { data: { value } });
+const annotated = (value) => manifest('Pod', 'pod', {}, { annotations: { value } });
+
+test.each([
+  ['a password', secret, 'Xq3vT9pLm2', 'b7RkW0aZc4', true],
+  ['a password of digits', secret, '1739482057', '2048571936', true],
+  ['a password outside a Secret', map, 'Xq3vT9pLm2', 'b7RkW0aZc4', true],
+  ['an annotation', annotated, 'Xq3vT9pLm2', 'b7RkW0aZc4', false],
+  ['seconds since the epoch', map, '1798876801', '1798876802', false],
+  ['a date and time', map, 'built 2027-01-02T08:00:59Z', 'built 2027-01-02T08:01:00Z', false],
+  ['the keys of a map in another order', secret, 'alpha,beta', 'beta,alpha', false],
+])('whether %s counts as generated', (_, build, first, second, isGenerated) => {
+  expect(unstableFields([twice(build(first), build(second))])).toMatchObject([{ isGenerated }]);
+});
+
+const input = { isUpgrade: false, valuesDigest: 'values' };
+
+/** Settles a release, and makes its objects the live ones. */
+function applyRelease(objects, last?) {
+  const compared = compareRelease('web', objects, input, last?.record);
+  return settleRelease(compared, ({ id }) => last?.objects.find((object) => object.id.kind === id.kind).body, {
+    now: 0,
+  });
+}
+
+test('fields that are random on install and steady once lookup finds them are no change', () => {
+  const installed = applyRelease([
+    twice(secret('Xq3vT9pLm2'), secret('b7RkW0aZc4')),
+    twice(annotated('sum1'), annotated('sum2')),
+  ]);
+  const again = applyRelease([desired(secret('Xq3vT9pLm2')), desired(annotated('sum3'))], installed);
+  expect(again).toMatchObject({ isChanged: false, record: installed.record });
+  expect(again.objects.map(({ body }) => body)).toEqual(installed.objects.map(({ body }) => body));
+
+  const given = applyRelease([desired(secret('given')), desired(annotated('sum4'))], again);
+  expect(given.isChanged).toBe(true);
+  expect(given.objects.map(({ body }) => body)).toEqual([toApplied(secret('given')), annotated('sum4')]);
+});
+
+test('after a run that did not finish, a checksum is not taken to be current', () => {
+  const render = (first, second) => [twice(annotated(first), annotated(second))];
+  const installed = applyRelease(render('sum1', 'sum2'));
+  const retried = applyRelease(render('sum3', 'sum4'), {
+    ...installed,
+    record: { ...installed.record, pending: 'install' },
+  });
+  expect(retried).toMatchObject({ event: 'install', isChanged: true, objects: [{ body: annotated('sum3') }] });
+});
+
+test('a generated value is found again when its list item has moved', () => {
+  const pod = (password, ...before) => {
+    const env = [...before.map((name) => ({ name, value: name })), { name: 'PASSWORD', value: password }];
+    return manifest('Pod', 'pod', { spec: { env, args: [...before, `--password=${password}`] } });
+  };
+  const installed = applyRelease([twice(pod('Xq3vT9pLm2'), pod('b7RkW0aZc4'))]);
+  const changed = applyRelease([twice(pod('n5YtE1sDf8', 'new'), pod('G6uJh2oPi0', 'new'))], installed);
+  expect(changed).toMatchObject({ refusals: [], objects: [{ body: pod('Xq3vT9pLm2', 'new') }] });
+});

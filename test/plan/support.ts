@@ -1,0 +1,29 @@
+import { Resource } from '../../src/model/resource.js';
+import { toDesired } from '../../src/plan/desired.js';
+
+const release = { name: 'web', namespace: 'shop', chart: { name: 'web', version: '1.0.0', path: 'web' } };
+const origin = { chain: [], locate: () => ({ file: 'web.yaml' }), release };
+
+export const owner = { name: 'shop' };
+
+export const manifest = (kind, name, rest = {}, metadata = {}) => ({
+  apiVersion: 'v1',
+  kind,
+  metadata: { name, namespace: 'shop', ...metadata },
+  ...rest,
+});
+
+export const desired = (body) => toDesired(Resource.fromBody(body, origin));
+
+/** `body` as the server has it after nyl applied it. */
+export const live = (body, metadata = {}) => ({
+  ...body,
+  metadata: {
+    ...body.metadata,
+    uid: 'u1',
+    resourceVersion: '1',
+    labels: { 'nyl/deployment': 'shop' },
+    managedFields: [{ manager: 'nyl', operation: 'Apply', fieldsV1: {} }],
+    ...metadata,
+  },
+});
