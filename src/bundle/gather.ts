@@ -18,6 +18,7 @@ import { credentialIn } from './strays.js';
 import { type Survey, survey } from './survey.js';
 
 const MISSING_VALUE = /^Values((?:\.[\w$-]+)+) is (?:required|not defined)/;
+const REQUIRED_FILTER = /\bValues((?:\.\w+)+)\s*\|\s*required\b/;
 
 function deploymentTemplates({ templates }: Deployment): string[] {
   return templates
@@ -27,7 +28,10 @@ function deploymentTemplates({ templates }: Deployment): string[] {
 
 /** Stubs the values that an error misses. False if there is none left to stub. */
 function stubMissing(values: JsonObject, error: NylError): boolean {
-  const paths = [error, ...error.others].flatMap(({ message }) => MISSING_VALUE.exec(message)?.[1] ?? []);
+  const paths = [error, ...error.others].flatMap(
+    ({ message, location }) =>
+      (MISSING_VALUE.exec(message) ?? REQUIRED_FILTER.exec(location?.excerpt ?? ''))?.[1] ?? [],
+  );
   const unset = paths.map((path) => path.split('.').slice(1)).filter((path) => valueAt(values, ...path) === undefined);
   const stubbed = unset.filter((path) => {
     let parent = values;

@@ -313,3 +313,9 @@ spec:
   const misuse = writeTree({ 'nyl-deployment.yaml': deployment() + application('app', { package: outer.file }) });
   expect(await refusal(objectsAt(misuse))).toMatch(/bundle of a deployment, not of a package/);
 });
+
+test('a package with no schema is bundled with stubs for the values that it misses', async () => {
+  const data = '{a: {{ Values.image.tag }}, b: {{ Values.host | required("give a host") }} }';
+  const { file } = await bundled(writeTree({ 'a.yaml': configMap('a', data) }));
+  expect((await objectsAt(file, { set: ['image.tag=x', 'host=y'] }))[0].data).toEqual({ a: 'x', b: 'y' });
+});

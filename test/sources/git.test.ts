@@ -2,7 +2,7 @@ import { existsSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { Pins } from '../../src/sources/pins.js';
-import { chartFiles, under } from '../support/charts.js';
+import { chartFiles, startServer, under } from '../support/charts.js';
 import { readTree, writeTree } from '../support/files.js';
 import { makeGitRepository, serveGit } from '../support/git.js';
 import { LOGIN } from '../support/registry.js';
@@ -59,6 +59,16 @@ describe('refs', () => {
   });
 });
 
+test('an SSH URL goes to the SSH command of the user', async () => {
+  const repository = makeGitRepository({ 'pkg/a.yaml': 'one' });
+  const dir = writeTree({ ssh: 'echo "$1" >> "$0.log"; exec sh -c "$2"' });
+  vi.stubEnv('GIT_SSH_COMMAND', `sh ${dir}/ssh`);
+  vi.stubEnv('GIT_SSH_VARIANT', 'simple');
+  expect(await content(`git+ssh://git@host.invalid${repository.dir}//pkg`)).toBe('one');
+  expect(await content(`git@host.invalid:${repository.dir}//pkg?ref=main`)).toBe('one');
+  expect(readFileSync(`${dir}/ssh.log`, 'utf8')).toMatch(/^(git@host.invalid\n)+$/);
+});
+
 describe('logins', () => {
   const login = { username: 'me', password: 'hunter2' };
 
@@ -76,6 +86,16 @@ describe('logins', () => {
     expect(log.join()).toContain('ls-remote');
     expect(JSON.stringify([log, readTree(cacheDir), readTree(home)])).not.toContain('hunter2');
     expect(await refusal(content(`git+${server.url}`, { repositories: [trust] }))).toMatch(/hint: log in with/);
+  });
+
+  test('do not follow a redirect to another host', async () => {
+    const target = await during(serveGit(makeGitRepository({ 'a.yaml': 'one' }), { login }));
+    const moved = await during(
+      startServer(({ url }, response) => response.writeHead(302, { location: new URL(url, target.url).href }).end()),
+    );
+    const repositories = [{ url: moved.url, credentials: async () => login }];
+    expect(await refusal(content(`git+${moved.url}/repo.git`, { repositories }))).toMatch(/hint: log in with/);
+    expect(new Set(target.requests.map(({ authorization }) => authorization))).toEqual(new Set([undefined]));
   });
 
   test("come from the user's credential helper", async () => {

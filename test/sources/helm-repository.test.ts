@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
+import { pipeline } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { longestPrefix } from '../../src/sources/access.js';
@@ -173,6 +174,22 @@ describe('credentials and trust', () => {
     }
     expect(mirror.requests.map(({ authorization }) => authorization)).toEqual([undefined, undefined]);
     expect(repository.requests.at(-1)).toEqual({ path: '/demo-2.0.0.tgz', authorization: basicAuth(LOGIN) });
+  });
+
+  test('HTTPS goes through a tunnel of the proxy, which sees no credentials', async () => {
+    const repository = await repositoryWith(['1.0.0'], { tls: true, login: LOGIN });
+    const proxy = await during(startServer(() => {}));
+    const tunnels = new Set();
+    proxy.server.on('connect', ({ url, headers }, socket) => {
+      tunnels.add(`${url} ${headers.authorization}`);
+      socket.write('HTTP/1.1 200 OK\r\n\r\n');
+      pipeline(socket, connect(Number(new URL(repository.url).port), '127.0.0.1'), socket, () => {});
+    });
+    vi.stubEnv('HTTPS_PROXY', proxy.url);
+    const url = 'https://charts.invalid';
+    await demo({ url }, '1.0.0', { repositories: [{ url, credentials, insecureSkipVerify: true }] });
+    expect([...tunnels]).toEqual(['charts.invalid:443 undefined']);
+    await repository.stop();
   });
 
   test('a proxy from the environment is used, except for this machine', async () => {

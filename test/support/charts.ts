@@ -50,6 +50,7 @@ export async function startServer(handle, { tls = false } = {}) {
     url: `${tls ? 'https' : 'http'}://127.0.0.1:${server.address().port}`,
     caFile: certificate?.caFile,
     requests,
+    server,
     stop: () => new Promise((resolve) => server.close(resolve).closeAllConnections()),
   };
 }
