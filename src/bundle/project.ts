@@ -1,7 +1,7 @@
 import { realpathSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { Compilation, type CompileOptions, type MakeSources } from '../compile/compilation.js';
-import { absolute, type DeploymentOptions, loadDeployment } from '../config/deployment.js';
+import { absolute, type Deployment, type DeploymentOptions, loadDeployment } from '../config/deployment.js';
 import { environmentsOf } from '../config/deployment-file.js';
 import { findTarget, type Target } from '../config/target.js';
 import { displayPath, NylError } from '../model/errors.js';
@@ -27,6 +27,8 @@ export interface CompileHooks {
   /** Replaces the sources that follow the lock. */
   sources?: MakeSources;
   recorder?: Recorder;
+  /** Checks or changes the deployment's settings before anything is rendered. */
+  adjust?(deployment: Deployment): Deployment;
 }
 
 /** `../x` must mean the same whether or not the folder was reached through a link. */
@@ -78,19 +80,26 @@ export class Project {
     return this.target.kind === 'deployment' ? join(dirname(this.target.path), LOCK_FILE) : undefined;
   }
 
-  /** `overrides` replace the options that the project was opened with. */
-  readonly compile = async (
-    overrides?: ProjectOptions,
-    { sources, recorder }: CompileHooks = {},
-  ): Promise<Compilation> => {
-    const { session, target, bundle } = this;
-    const options = { ...this.options, ...overrides };
+  /** The deployment's settings. Nothing is rendered for them. */
+  deployment(options = this.options, recorder?: Recorder): Deployment {
+    const { target, bundle } = this;
     bundle?.checkEnvironment(options.env ?? (process.env.NYL_ENV || undefined));
-    const deployment = loadDeployment(target, options, (path) => {
+    return loadDeployment(target, options, (path) => {
       const file = bundle?.relocate(path) ?? absolute(dirname(target.path), path);
       recorder?.named.set(path, file);
       return file;
     });
+  }
+
+  /** `overrides` replace the options that the project was opened with. */
+  readonly compile = async (
+    overrides?: ProjectOptions,
+    { sources, recorder, adjust }: CompileHooks = {},
+  ): Promise<Compilation> => {
+    const { session } = this;
+    const options = { ...this.options, ...overrides };
+    const loaded = this.deployment(options, recorder);
+    const deployment = adjust?.(loaded) ?? loaded;
     const compilation = await Compilation.open(session, deployment, options, (sourceOptions) => {
       const outside = sources?.(sourceOptions) ?? new Sources(session, { ...sourceOptions, pins: this.pins() });
       const resolver = this.bundles.resolver(outside, deployment.environment);
