@@ -1,11 +1,12 @@
 import pRetry from 'p-retry';
 import { refOf } from '../kube/cluster.js';
 import { ApiError, hasStatus } from '../kube/errors.js';
+import { FIELD_MANAGER } from '../model/field-manager.js';
 import { type JsonObject, stringAt } from '../model/json.js';
 import { describeId } from '../model/resource.js';
 import type { Change } from '../plan/change.js';
 import { refusal } from '../plan/desired.js';
-import { FIELD_MANAGER, inheritedManagedFields } from '../plan/managed-fields.js';
+import { inheritedManagedFields } from '../plan/managed-fields.js';
 import { isAutomatic } from '../plan/manifest.js';
 import { isOurs, type Owner, ownerId, uidOf } from '../plan/owner.js';
 import { withValue } from '../plan/paths.js';

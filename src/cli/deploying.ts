@@ -37,16 +37,20 @@ export async function printResult(work: Promise<DeployResult>, format: ResultFor
 }
 
 /** Shows a plan on the terminal and asks whether to run it. */
+export async function ask(plan: string, verb: string): Promise<boolean> {
+  const { createInterface } = await import('node:readline/promises');
+  await printError(plan);
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const closed = new Promise<string>((resolve) => terminal.once('close', () => resolve('')));
+  const answer = await Promise.race([terminal.question(`${verb}? [y/N] `).catch(() => ''), closed]);
+  terminal.close();
+  return /^y(es)?$/i.test(answer.trim());
+}
+
 export function askTo(verb: string) {
   return async (plan: DeployResult): Promise<boolean> => {
     const { formatResult } = await import('../api/deploy.js');
-    const { createInterface } = await import('node:readline/promises');
-    await printError(formatResult(plan, 'text', { color: hasColor(process.stderr) }));
-    const terminal = createInterface({ input: process.stdin, output: process.stderr });
-    const closed = new Promise<string>((resolve) => terminal.once('close', () => resolve('')));
-    const answer = await Promise.race([terminal.question(`${verb}? [y/N] `).catch(() => ''), closed]);
-    terminal.close();
-    return /^y(es)?$/i.test(answer.trim());
+    return ask(formatResult(plan, 'text', { color: hasColor(process.stderr) }), verb);
   };
 }
 

@@ -55,7 +55,9 @@ export function leaveToOthers(body: JsonObject, live: JsonObject, isAutoscaled: 
   };
   const taken = [
     ...takenBy(REPLICAS, isAutoscaler),
-    ...caBundlePaths(body).flatMap((path) => takenBy(path, ({ manager }) => isController(manager))),
+    ...caBundlePaths(body).flatMap((path) =>
+      takenBy(path, (writer) => isController(writer.manager) && !isPredecessor(writer)),
+    ),
   ];
   const paths = [
     ...ignoredPointers(body).map(fromPointer),

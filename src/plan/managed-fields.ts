@@ -1,7 +1,6 @@
+import { FIELD_MANAGER } from '../model/field-manager.js';
 import { isObject, type Json, type JsonObject, objectsAt, type Path, stringAt, valueAt } from '../model/json.js';
 import { digestOf } from './digest.js';
-
-export const FIELD_MANAGER = 'nyl';
 
 /** One entry of `metadata.managedFields`. */
 export interface Writer {
@@ -28,7 +27,8 @@ const HAND_TOOLS = /^(kubectl(-.*)?|oc|k9s|dashboard|headlamp|Mozilla|node|node-
 export const isController = (manager: string) => !DEPLOY_TOOLS.test(manager) && !HAND_TOOLS.test(manager);
 
 /** A tool that deployed the object before nyl did. Its fields become ours on adoption. */
-export const isPredecessor = ({ manager, subresource }: Writer) => !subresource && DEPLOY_TOOLS.test(manager);
+export const isPredecessor = ({ manager, subresource }: Writer) =>
+  !subresource && (DEPLOY_TOOLS.test(manager) || manager === 'argocd-controller');
 
 export const isNyl = ({ manager, subresource }: Writer) => !subresource && manager === FIELD_MANAGER;
 

@@ -1,6 +1,7 @@
+import { FIELD_MANAGER } from '../model/field-manager.js';
 import { type JsonObject, stringAt, valueAt } from '../model/json.js';
 import { digestOf } from './digest.js';
-import { FIELD_MANAGER, writersOf } from './managed-fields.js';
+import { writersOf } from './managed-fields.js';
 
 /** A deployment in one environment. */
 export interface Owner {

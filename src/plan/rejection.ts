@@ -67,7 +67,9 @@ export function rejectionError(change: Change, rejection: Rejection): NylError {
 
 /** Manual drift is put right. A controller's fields are taken only when asked. */
 export function afterConflict(change: Change, rejection: Rejection, { forceConflicts }: Permissions): Change {
-  const contested = conflictsIn(rejection).filter(({ manager }) => isController(manager));
+  const contested = conflictsIn(rejection).filter(
+    ({ manager }) => isController(manager) && !change.supersedes?.includes(manager),
+  );
   if (contested.length > 0 && !forceConflicts) return { ...change, refusal: conflictError(change, contested) };
   const drifted = change.action === 'update' && change.cause === 'source' && change.entry?.digest !== undefined;
   return { ...change, force: true, cause: drifted ? 'source and drift' : change.cause };
