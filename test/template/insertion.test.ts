@@ -129,6 +129,9 @@ describe('idioms', () => {
     ["k: |\n  {{ pem | replace('\\n', '\\n  ') }}\n", PEM],
     ["k: {{ l | join(', ') }}", 'x, yes'],
     ["k: [\"{{ l | join(',') }}\", {{ l | join(',') | quote }}]", ['x,yes', 'x,yes']],
+    ['k: >\n  {{ "a\\n  b\\nc\\nd" | string | indent(2) }}\n', 'a\n  b\nc d\n'],
+    ['k: |\n  {% filter indent(2) %}{{ pem }}{% endfilter %}\n', PEM],
+    ['k: |\n  a:\n    {% filter indent(4) %}c: 3\n{{ yaml | trim }}{% endfilter %}\n', 'a:\n  c: 3\n  a: 1\n  b: 2\n'],
     // Anchors
     ['k:\n  <<: {{ m }}\n  a: own', { ...m, a: 'own' }],
     ['k:\n  - &{{ l[0] }} {{ m }}\n  - *{{ l[0] }}\n  - <<: *x', [m, m, m]],
@@ -189,6 +192,7 @@ describe('idioms', () => {
     ['z: 1\nk:\n{{ m | toyaml }}', 'beside the key above it'],
     ['k:\n{{ m | toyaml }}', 'beside the key above it'],
     ['k:\n  j:\n  {{ m | toyaml | indent(2) }}', 'beside the key above it'],
+    ["{% set comma = ', ' %}k: [{{ n }}{{ comma }}{{ n }}]", 'cannot separate items'],
     ['k: x {{ m | toyaml }}', 'beside other text'],
     ['k:\n  x: 1\n  {{ m }}', '| toyaml'],
     ['k: 1\n  {{ yaml }}', 'the value on the line above'],
@@ -241,6 +245,14 @@ describe('properties', () => {
         expect(rendered(template, { s })).toEqual(withString(expected, s));
     });
     fc.assert(arrives, { seed: 1, numRuns: 300 });
+  });
+
+  test('any text without carriage returns arrives unchanged through indent', () => {
+    const arrives = fc.property(text, (original) => {
+      const s = `${original.replaceAll('\r', '')}.\n`;
+      expect(rendered('k:\n  a: |\n    {{ s | indent(4) }}\n  b: 1', { s })).toEqual({ k: { a: s, b: 1 } });
+    });
+    fc.assert(arrives, { seed: 4, numRuns: 1000 });
   });
 
   test('any value arrives unchanged, directly and through toyaml and tojson', () => {

@@ -5,7 +5,7 @@ import { isUnknown, STUB, type Value } from '../../model/value.js';
 import { readYaml, type YamlDocument } from '../../model/yaml/read.js';
 import { writeYaml } from '../../model/yaml/write.js';
 import { readOutput, spendParse } from '../output/documents.js';
-import { indent, isJoined, safe } from '../output/layout.js';
+import { indent, safe } from '../output/layout.js';
 import { isSource, isText, piecesOf, sourcePiece, spelled, textOf } from '../output/markup.js';
 import { type Builtin, raw, strict, variadic } from '../runtime/builtin.js';
 import {
@@ -35,7 +35,7 @@ function scalarText(data: Data): string {
 
 function textOrMarkup(data: Data): string | Markup {
   const value = defined(data);
-  return value instanceof Markup && !isJoined(value) ? value : scalarText(value);
+  return value instanceof Markup ? value : scalarText(value);
 }
 
 function padding(width: Data): string {

@@ -3,7 +3,8 @@ import type { Location } from '../../model/errors.js';
 import { memo } from '../../model/memo.js';
 import { isUnknown, STUB, type Value, type ValueMap } from '../../model/value.js';
 import type { Reading } from '../../model/yaml/read.js';
-import { errorAt } from '../syntax/site.js';
+import { checkAlignment, checkContinuation, checkPlace, isBlock } from './checks.js';
+import { indentText } from './layout.js';
 import { textOf } from './markup.js';
 import { MARK, type Slot, TOKEN, TOKEN_LENGTH } from './skeleton.js';
 
@@ -29,56 +30,15 @@ function partsOf(node: Scalar.Parsed): Parts | undefined {
   );
 }
 
-const AS_SOURCE = 'if it is YAML, add "| fromyaml" or "| safe"';
-
-/** Refuses a value that plain Jinja2 would have turned into structure, and that here would be one wrong string. */
-function checkPlace(slot: Slot, node: Scalar.Parsed, alone: boolean, inFlow: boolean): void {
-  const { site, role, separator = '', value } = slot;
-  const isPlain = node.type === 'PLAIN';
-  if (role === 'line' && !isBlock(node)) {
-    const hint = `to keep it as text, drop the "indent" or put it under "key: |"; ${AS_SOURCE}`;
-    throw errorAt(site, 'an indented text of several lines stands outside a block scalar', hint);
-  }
-  const quote = { QUOTE_DOUBLE: '"', QUOTE_SINGLE: "'" }[node.type as string];
-  const splitsList = inFlow && separator.includes(',') && (isPlain || (quote && separator.includes(quote)));
-  if (splitsList || (isPlain && /\n *- /.test(separator))) {
-    const hint = 'print the list itself, as in "key: {{ list }}"; if one string is meant, add "| quote"';
-    throw errorAt(site, '"join" makes one string, not the items of a list', hint);
-  }
-  if (!isPlain || alone) return;
-  if (role === 'yaml' && (value instanceof Map || Array.isArray(value))) {
-    throw errorAt(site, 'this YAML stands beside other text', 'put it on a line of its own, or use "| tojson"');
-  }
-  if (slot.leads && typeof value === 'string' && /^ +$/.test(value) && slot.spelling === undefined) {
-    throw errorAt(site, 'spaces that come from data cannot indent a line', 'add "| safe", or use "| indent"');
-  }
-}
-
-/** A value at the start of a line continues the unquoted text above it, which is seldom meant if it looks like YAML. */
-function checkContinuation(slot: Slot): void {
-  if (!/^$|^- |:\s|\n/.test(textOf(slot))) return;
-  throw errorAt(slot.site, 'this string would become part of the value on the line above', AS_SOURCE);
-}
-
-/** In plain Jinja2 a wrong `indent` would move keys to another parent. */
-function checkAlignment({ indent, margin, spelling, site }: Slot): void {
-  if (indent === undefined || indent === margin.length || (indent < margin.length && !spelling?.includes('\n'))) return;
-  const hint = `"indent" leaves the first line where it is: start the tag in column ${indent + 1}, or use "nindent"`;
-  throw errorAt(site, `this YAML starts after ${margin.length} characters, but is indented by ${indent}`, hint);
-}
-
-function isBlock({ type }: Scalar.Parsed): boolean {
-  return type === 'BLOCK_LITERAL' || type === 'BLOCK_FOLDED';
-}
-
-/** The text of `toyaml` or `tojson` in a block scalar, whose own indentation is already taken off `before`. */
+/** The text of a value in a block scalar, whose own indentation is already taken off `before`. */
 function aligned(slot: Slot, before: string): string {
   const text = textOf(slot);
-  if (slot.spelling === undefined || !text.includes('\n')) return text;
-  const [outer, inner] = [slot.margin, before.slice(before.lastIndexOf('\n') + 1)].map((line) => line.search(/[^ ]|$/));
-  const width = (slot.indent ?? slot.margin.length) - ((outer ?? 0) - (inner ?? 0));
-  if (width < 0 || (slot.role === 'yaml' && slot.leads)) checkAlignment(slot);
-  return text.replace(/\n(?=[^\n])/g, `\n${' '.repeat(Math.max(0, width))}`);
+  if ((slot.spelling === undefined && slot.indent === undefined) || !text.includes('\n')) return text;
+  const spaces = (line: string) => line.search(/[^ ]|$/);
+  const blockIndent = spaces(slot.margin) - spaces(before.slice(before.lastIndexOf('\n') + 1));
+  const width = (slot.indent ?? slot.margin.length) - blockIndent;
+  if (slot.spelling !== undefined && (width < 0 || (slot.role === 'yaml' && slot.leads))) checkAlignment(slot);
+  return width > 0 ? indentText(text, { pad: ' '.repeat(width), first: false, blank: false }) : text;
 }
 
 /** Puts the printed values into one parsed document. */

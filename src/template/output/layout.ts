@@ -1,5 +1,5 @@
 import { memo } from '../../model/memo.js';
-import { Markup, type Piece, type Source } from '../runtime/data.js';
+import { type Inserted, Markup, type Piece, type Source } from '../runtime/data.js';
 import { MAX_LIST_LENGTH } from '../runtime/limits.js';
 import { here, spend, spendItems, spendText } from '../runtime/progress.js';
 import { isSource, outputText, piecesOf, sliceSource, sourcePiece, textOf } from './markup.js';
@@ -18,17 +18,22 @@ export interface Indentation {
   blank: boolean;
 }
 
-function indentText(text: string, { pad, first, blank }: Indentation): string {
+export function indentText(text: string, { pad, first, blank }: Indentation): string {
   const lines = linesOf(text);
   spendText(text.length + lines.length * pad.length);
   return lines.map((line, index) => ((index === 0 ? first : blank || line !== '') ? pad + line : line)).join('\n');
 }
 
-/** A string with each line as data, and its line breaks and up to `margin` spaces after them as source. */
+/**
+ * A string with each line as data, and its line breaks as source. So are the spaces that start a later line, which
+ * keep it from being folded. Those of a blank line, or before any text, would be lost: only `margin` of them are.
+ */
 function asLines(text: string, margin = 0): Markup {
   const lines = linesOf(text);
+  const firstText = lines.findIndex((line) => line.trim() !== '');
   const pieces = lines.flatMap((line, index): Piece[] => {
-    const lead = index === 0 ? 0 : Math.min(margin, line.search(/[^ ]|$/));
+    const spaces = index === 0 ? 0 : line.search(/[^ ]|$/);
+    const lead = index > firstText && spaces < line.length ? spaces : Math.min(margin, spaces);
     const value = line.slice(lead);
     const data: Piece[] = value === '' ? [] : [{ value, site: here(), role: lines.length > 1 ? 'line' : 'whole' }];
     return index === 0 ? data : [sourcePiece(`\n${' '.repeat(lead)}`), ...data];
@@ -43,8 +48,14 @@ export function glued(text: string, glue: string): string | Markup {
   return /,|\n-/.test(glue) ? new Markup([{ value: text, site: here(), separator: glue }], text) : text;
 }
 
-export function isJoined({ output: [only, ...others] }: Markup): boolean {
-  return only !== undefined && 'separator' in only && others.length === 0;
+function isBareString(piece: Piece): piece is Inserted & { value: string } {
+  return !isSource(piece) && typeof piece.value === 'string' && piece.spelling === undefined;
+}
+
+/** True if `indent` moves the later lines of `piece` with those around it. */
+function moves(piece: Inserted, isFirst: boolean): boolean {
+  if (piece.spelling !== undefined) return isFirst || piece.indent !== undefined;
+  return typeof piece.value === 'string' && piece.value.includes('\n');
 }
 
 const knownLines = new WeakMap<Source, Source[]>();
@@ -66,17 +77,22 @@ function isBreak(piece: Piece | undefined): boolean {
 export function indent(subject: string | Markup, indentation: Indentation): Markup {
   const { pad, first, blank } = indentation;
   const markup = typeof subject === 'string' ? asLines(subject) : subject;
+  const parts = piecesOf(markup.output);
+  // A block that printed one string and nothing else is that string.
+  if (markup === subject && parts.length === 1 && isBareString(parts[0] as Piece))
+    return indent(subject.text, indentation);
   // Only spaces may become source: any other padding could be data.
   const padding: Piece = /^ *$/.test(pad) ? sourcePiece(pad) : { value: pad, site: here() };
   const pieces: Piece[] = first ? [padding] : [];
   let previous: Piece | undefined;
   const add = (piece: Piece) => {
     if (isBreak(previous) && (blank || !isBreak(piece))) pieces.push(padding);
-    const moves = !isSource(piece) && piece.spelling !== undefined && (!previous || piece.indent !== undefined);
-    pieces.push(moves ? { ...piece, indent: (piece.indent ?? 0) + pad.length } : piece);
+    pieces.push(
+      !isSource(piece) && moves(piece, !previous) ? { ...piece, indent: (piece.indent ?? 0) + pad.length } : piece,
+    );
     previous = piece;
   };
-  for (const piece of piecesOf(markup.output)) {
+  for (const piece of parts) {
     if (isSource(piece) && piece.text.includes('\n')) splitLines(piece).forEach(add);
     else add(piece);
   }
@@ -94,7 +110,7 @@ function trimEdge(pieces: Piece[], side: 'trimStart' | 'trimEnd', keepsData: boo
       const { length } = piece.text[side]();
       const start = side === 'trimStart' ? piece.text.length - length : 0;
       rest = length === 0 ? undefined : sliceSource(piece, start, start + length);
-    } else if (typeof piece.value === 'string' && piece.spelling === undefined && !keepsData) {
+    } else if (isBareString(piece) && !keepsData) {
       const value = piece.value[side]();
       rest = value === '' && pieces.length > 0 ? undefined : { ...piece, value };
     }

@@ -45,8 +45,12 @@ export function raw<Subject = Data>(
   run: (subject: Subject, ...args: Data[]) => Data,
 ): Builtin<Subject> {
   const parameters = signature.split(' ').filter(Boolean);
+  const required = parameters.filter((parameter) => !parameter.endsWith('?')).length;
   return {
-    apply: (name, subject, args, keywords) => run(subject, ...(bind(name, parameters, args, keywords) as Data[])),
+    apply(name, subject, args, keywords) {
+      const fits = keywords.size === 0 && args.length >= required && args.length <= parameters.length;
+      return run(subject, ...(fits ? args : (bind(name, parameters, args, keywords) as Data[])));
+    },
   };
 }
 

@@ -21,7 +21,10 @@ export class Tuple extends Array<Data> {
 }
 
 export function tuple(items: Iterable<Data>): Tuple {
-  return Tuple.from(items);
+  // Several times quicker than `Tuple.from`.
+  const made = new Tuple();
+  for (const item of items) made.push(item);
+  return made;
 }
 
 /** An object with attributes and no items: a namespace, an imported template, `loop`. */
@@ -82,7 +85,7 @@ export interface Inserted {
   spelling?: string;
   /** `yaml`: from `toyaml`. `line`: one line of a string that was indented; `whole` if it had no other. */
   role?: 'yaml' | 'line' | 'whole';
-  /** The column that `indent` gave to the later lines of `spelling`. */
+  /** The column that `indent` gave to the later lines of its text. */
   indent?: number;
   /** What `join` put between the items. */
   separator?: string;
@@ -145,7 +148,10 @@ const CONVERSIONS: Record<string, string> = {
 
 export function mismatch(wanted: string, value: Data): NylError {
   if (value instanceof Undefined) return value.error();
-  const hint = value === null ? 'give it a value, or use "| default(…, true)"' : CONVERSIONS[wanted];
+  const hint =
+    value === null
+      ? 'give it a value, or use "| default(…, true)"'
+      : (CONVERSIONS[wanted] ?? 'check the value that is used here');
   return new NylError(`expected ${wanted}, found ${kindOf(value)}`, { hint });
 }
 

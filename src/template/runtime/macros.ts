@@ -1,8 +1,9 @@
 import type { Frame } from 'nunjucks/src/runtime.js';
 import { NylError } from '../../model/errors.js';
+import { once } from '../../model/memo.js';
 import { suggestion } from '../../model/suggest.js';
 import { toDict } from './access.js';
-import { type Data, type Keywords, stored, tuple, Undefined } from './data.js';
+import { type Data, type Instance, type Keywords, stored, tuple, Undefined } from './data.js';
 import { here } from './progress.js';
 
 export interface Signature {
@@ -14,14 +15,22 @@ export interface Signature {
 
 export type Fallback = ((frame: Frame) => Data) | null;
 
-export function macroAttributes({ name, parameters, reads }: Signature): Map<string, Data> {
-  return new Map<string, Data>([
-    ['name', name],
-    ['arguments', tuple(parameters)],
-    ['catch_varargs', reads.has('varargs')],
-    ['catch_kwargs', reads.has('kwargs')],
-    ['caller', reads.has('caller')],
-  ]);
+export function macroAttributes({ name, parameters, reads }: Signature): Instance['attributes'] {
+  const all = once(() => {
+    const catches = {
+      catch_varargs: reads.has('varargs'),
+      catch_kwargs: reads.has('kwargs'),
+      caller: reads.has('caller'),
+    };
+    return new Map(Object.entries<Data>({ name, arguments: tuple(parameters), ...catches }));
+  });
+  return { get: (attribute) => all().get(attribute), keys: () => all().keys() };
+}
+
+function unwanted({ name, parameters }: Signature, keyword: string): NylError {
+  if (parameters.includes(keyword)) return new NylError(`${name} is given "${keyword}" twice`, { hint: 'remove one' });
+  const hint = keyword === 'caller' ? 'a macro for "call" has to use "caller()"' : suggestion(keyword, parameters);
+  return new NylError(`${name} has no argument "${keyword}"`, { hint });
 }
 
 /** Puts the arguments of one call into the macro's frame. */
@@ -47,13 +56,7 @@ export function bindMacro(
     throw new NylError(`${name} is given too many arguments`, { hint: `it takes ${parameters.length}` });
   }
   if (takes('kwargs')) variables.kwargs = toDict(unused);
-  else {
-    for (const keyword of unused.keys()) {
-      if (parameters.includes(keyword))
-        throw new NylError(`${name} is given "${keyword}" twice`, { hint: 'remove one' });
-      throw new NylError(`${name} has no argument "${keyword}"`, { hint: suggestion(keyword, parameters) });
-    }
-  }
+  else for (const keyword of unused.keys()) throw unwanted(signature, keyword);
   for (const [index, parameter] of parameters.entries()) {
     variables[parameter] = given[index] === undefined ? absent(parameter) : given[index];
   }

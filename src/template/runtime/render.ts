@@ -160,7 +160,9 @@ export class Render extends Evaluator {
   }
 
   /** Jinja2's `self`, whose attributes print the blocks. */
-  self(site: Site, context: Context, top: Frame): Instance {
+  self(site: Site, context: Context, frame: Frame, top: Frame): Data {
+    const own = frame.lookup('self');
+    if (own !== undefined) return own;
     const call = (key: string) => new Callable(() => this.block(site, context, top, key));
     return new Instance('a template', new Map(Object.keys(context.blocks).map((key) => [key.slice(1), call(key)])));
   }

@@ -66,7 +66,7 @@ export class ExpressionCompiler extends nunjucks.Compiler {
 
   compileSymbol(symbol: Node<'Symbol'>): void {
     this.names.add(symbol.value);
-    if (symbol.value === 'self') this.code(this.call('self', symbol, 'context', 'top'));
+    if (symbol.value === 'self') this.code(this.call('self', symbol, 'context', 'frame', 'top'));
     else this.code(this.call('variable', symbol, 'frame', this.constant(symbol.value)));
   }
 

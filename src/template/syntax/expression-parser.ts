@@ -32,7 +32,8 @@ export class ExpressionParser extends nunjucks.Parser {
 
   protected expected(wanted: string): never {
     const found = this.peekToken();
-    const hint = found.value === '.' ? `this is Jinja2, not a Go template; ${RAW_HINT}` : undefined;
+    const hint =
+      found.value === '.' ? `this is Jinja2, not a Go template; ${RAW_HINT}` : 'mend the tag at or before this place';
     const shown = found.type === 'string' ? 'a string' : `"${found.value}"`;
     return this.failAt(found, `expected ${wanted}, found ${shown}`, hint);
   }
