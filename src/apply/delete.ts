@@ -5,7 +5,7 @@ import { intendedEntry } from '../plan/bookkeeping.js';
 import type { Change } from '../plan/change.js';
 import { hooksFor } from '../plan/hooks.js';
 import type { Inventory } from '../plan/inventory.js';
-import { hookResult, type ObjectResult, type Outcome, outline } from '../plan/outline.js';
+import { hookResult, type Outcome, removalResults, toResult } from '../plan/outline.js';
 import { handedOverReason, type LeftAlone } from '../plan/plan.js';
 import { settleRelease } from '../plan/release.js';
 import type { Removal } from '../plan/removals.js';
@@ -104,17 +104,16 @@ async function planDeletion(target: Target, all: Inventories, globs?: readonly s
 
 function describe(target: Target, deletion: Deletion, outcomes?: Map<string, Outcome>) {
   const { inventories, leftAlone, removals, hooks } = deletion;
-  const withHooks = (name: string, results: ObjectResult[]) => {
-    const ran = (phase: 'pre' | 'post') =>
-      hooks.get(name)?.[phase].map((hook) => hookResult(hook, `${phase}-delete`)) ?? [];
-    return [...ran('pre'), ...results, ...ran('post')];
-  };
-  const vanished = inventories.map(({ application }) => application);
-  return outline(
-    { applications: [], vanished, leftAlone, removals, refusals: [] },
-    factsOf(target, [], outcomes),
-    withHooks,
-  );
+  const parts = inventories.map(({ application: name }) => {
+    const { pre = [], post = [] } = hooks.get(name) ?? {};
+    const changes = [
+      ...pre.map((hook) => hookResult(hook, 'pre-delete')),
+      ...removalResults(name, removals),
+      ...post.map((hook) => hookResult(hook, 'post-delete')),
+    ];
+    return { name, changes, unchanged: 0, notes: [] };
+  });
+  return toResult(parts, leftAlone, factsOf(target, [], outcomes));
 }
 
 async function run(target: Target, deletion: Deletion): Promise<Report> {

@@ -87,7 +87,7 @@ function tooLarge({ settings, changes }: ApplicationPlan): NylError {
 }
 
 /** What `lookup` finds, and which kinds there are, can change once dependencies and CRDs have been applied. */
-function withProvision(plan: ApplicationPlan, { charts }: Surveyed, follows: boolean, discovery: Discovery) {
+function markProvisional(plan: ApplicationPlan, { charts }: Surveyed, follows: boolean, discovery: Discovery) {
   const { changes, notes, refusals } = plan;
   const uses = [...charts.values()];
   const failure = uses.find((use) => use.failure)?.failure;
@@ -98,7 +98,8 @@ function withProvision(plan: ApplicationPlan, { charts }: Surveyed, follows: boo
     return { ...plan, refusals: failure ? [failure, ...refusals] : refusals };
   }
   const note =
-    'a chart uses lookup, and like an offline render this cannot see what is yet to be applied; apply renders it again once its CRDs and dependencies exist';
+    'a chart uses lookup, and like an offline render this cannot see what is yet to be applied; ' +
+    'apply renders it again once its CRDs and dependencies exist';
   return { ...plan, isProvisional: true, notes: [note, ...notes] };
 }
 
@@ -175,7 +176,7 @@ export async function planApplications(
   const plans = await Promise.all(drafts.map((draft) => complete(draft, planning, mayFollow.has(draft))));
   const [followers, discovery] = [followersOf(plans, needsRun), await target.cluster.discovery()];
   const provided = plans.map((plan, index) =>
-    withProvision(plan, applications[index] as Surveyed, followers.has(plan), discovery),
+    markProvisional(plan, applications[index] as Surveyed, followers.has(plan), discovery),
   );
   return { applications: provided, live };
 }

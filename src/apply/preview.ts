@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { refOf } from '../kube/cluster.js';
 import { ApiError, hasStatus, UnknownKindError } from '../kube/errors.js';
-import { type JsonObject, stringAt } from '../model/json.js';
+import type { JsonObject } from '../model/json.js';
 import { groupKind } from '../model/resource.js';
 import { type Change, withOutcome } from '../plan/change.js';
 import { refusal } from '../plan/desired.js';
 import { withoutInherited } from '../plan/managed-fields.js';
 import { uidOf } from '../plan/owner.js';
-import { overlay, withValue } from '../plan/paths.js';
+import { isContained, overlay, withValue } from '../plan/paths.js';
 import {
   afterClash,
   afterConflict,
@@ -33,11 +33,12 @@ export interface Upcoming {
   isGuess: boolean;
 }
 
+/** A guess at the outcome. It misses fields that have left the source, so it can rule out drift but no other change. */
 function unchecked(change: Change): Change {
-  const { live, supersedes = [], body } = change;
+  const { live, supersedes = [], body, action, cause } = change;
+  if (action === 'update' && cause === 'drift' && isContained(body, live)) return { ...change, action: 'none' };
   const after = overlay(live && withoutInherited(live, supersedes), body) as JsonObject;
-  // The guess does not show fields that have left the source, so it cannot rule out a change there.
-  return { ...(change.cause === 'drift' ? withOutcome(change, after) : { ...change, after }), isUnchecked: true };
+  return { ...change, after, isUnchecked: true };
 }
 
 /** The server validates an object only in a namespace that exists, so another one stands in. */
@@ -54,7 +55,7 @@ async function previewElsewhere({ cluster }: Target, change: Change): Promise<Ch
 }
 
 /** A dry run of the removal lets the server put back the fields that have defaults. */
-async function afterAdoption(
+async function afterInheriting(
   { cluster }: Target,
   applied: JsonObject,
   managers: readonly string[],
@@ -75,7 +76,7 @@ async function tryOnServer(target: Target, change: Change): Promise<Change> {
   const { action, body, force, supersedes } = change;
   const options = { dryRun: true, force, fieldManager: managerOf(target.owner, change) };
   const applied = await target.cluster.apply(action === 'create' ? onlyIfAbsent(body) : body, options);
-  return withOutcome(change, supersedes ? await afterAdoption(target, applied, supersedes) : applied);
+  return withOutcome(change, supersedes ? await afterInheriting(target, applied, supersedes) : applied);
 }
 
 async function afterRejection(target: Target, change: Change, error: ApiError, upcoming: Upcoming): Promise<Change> {
@@ -101,11 +102,11 @@ async function afterRejection(target: Target, change: Change, error: ApiError, u
 
 /** `change` with its outcome, or its refusal, from a dry run. */
 export async function preview(target: Target, change: Change, upcoming: Upcoming): Promise<Change> {
-  const { object, body } = change;
+  const { object, action } = change;
   const isKindComing = upcoming.kinds.has(groupKind(object.id));
+  const isNamespaceComing = action === 'create' && upcoming.namespaces.has(object.id.namespace ?? '');
   try {
-    if (!upcoming.namespaces.has(stringAt(body, 'metadata', 'namespace') ?? ''))
-      return await tryOnServer(target, change);
+    if (!isNamespaceComing) return await tryOnServer(target, change);
     return isKindComing || upcoming.isGuess ? unchecked(change) : await previewElsewhere(target, change);
   } catch (error) {
     if (error instanceof ApiError) return afterRejection(target, change, error, upcoming);

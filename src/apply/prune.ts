@@ -12,7 +12,7 @@ import { type Poller, Waiter } from './wait.js';
 
 const DEFAULT_TIMEOUT_MS = 5 * 60_000;
 
-export function waiterFor(poller: Poller, application: string): Waiter {
+function waiterFor(poller: Poller, application: string): Waiter {
   const { compilation, options } = poller.target;
   const settings = compilation.applications.find(({ name }) => name === application);
   return new Waiter(poller, application, options.timeoutMs ?? settings?.timeoutMs ?? DEFAULT_TIMEOUT_MS);

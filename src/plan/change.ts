@@ -113,11 +113,16 @@ export function triage(
 }
 
 /** The Namespace of `createNamespace`. If it exists, it is used as it is. */
-export function triageShared(object: Desired, live: JsonObject | undefined, entry: Entry | undefined, owner: Owner) {
+export function triageShared(
+  object: Desired,
+  live: JsonObject | undefined,
+  entry: Entry | undefined,
+  owner: Owner,
+): Change {
   const change: Change = { ...creation(object, entry, owner), tenure: 'shared' };
   if (!live) return change;
   if (isTerminating(live)) return { ...change, refusal: beingDeleted(object) };
-  return { ...change, live, action: 'none', tenure: isOurs(live, owner, entry?.uid) ? 'shared' : 'borrowed' } as Change;
+  return { ...change, live, action: 'none', tenure: isOurs(live, owner, entry?.uid) ? 'shared' : 'borrowed' };
 }
 
 /** `change` with its outcome. An update that alters nothing is none. */

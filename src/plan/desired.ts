@@ -84,7 +84,10 @@ export function desiredByRelease({ rendered, again, disguised, secretFields }: S
     const twin = release && twinOf?.(resource, position);
     if (twin && twin.yaml !== resource.yaml) object.twin = toApplied(twin.body);
     if (release && disguised !== undefined) {
-      object.masked = mergeMasks(object.masked, lookedUpMasks(object, disguisedOf?.(resource, position)));
+      const lookedUp = lookedUpMasks(object, disguisedOf?.(resource, position));
+      object.masked = mergeMasks(object.masked, lookedUp);
+      // After an adoption, this is the only sign that the chart once made the password at random.
+      if (isSecret(object.id)) object.generated = lookedUp.filter(([field]) => field === 'data');
     }
     memo(releases, releaseId(release), () => []).push(object);
   }

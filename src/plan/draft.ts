@@ -59,15 +59,12 @@ function draft(
     return settleRelease(release, ({ id }) => liveOf(id), { regenerate, now, hasUnknowns });
   });
   const objects = settled.flatMap((release) => release.objects).filter((object) => !isHook(object));
-  const changes = objects.map((object) => {
+  const changes = objects.map((object): Change => {
     const change = triage(object, liveOf(object.id), facts.entryOf(settings.name, object.id), facts);
     return { ...change, refusal: faultIn(object, handedOver) ?? change.refusal };
   });
   if (shared && !objects.some(({ id }) => keyOf(id) === keyOf(shared.id))) {
-    changes.unshift({
-      refusal: undefined,
-      ...triageShared(shared, liveOf(shared.id), facts.entryOf(settings.name, shared.id), owner),
-    });
+    changes.unshift(triageShared(shared, liveOf(shared.id), facts.entryOf(settings.name, shared.id), owner));
   }
   return { settings, releases: settled, changes };
 }

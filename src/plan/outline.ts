@@ -7,7 +7,7 @@ import { type FieldChange, fieldChanges, shown } from './field-changes.js';
 import { comparable } from './manifest.js';
 import { guard } from './masks.js';
 import { DEPLOYMENT_LABEL, labelOf } from './owner.js';
-import type { ApplicationPlan, Plan } from './plan.js';
+import type { ApplicationPlan, LeftAlone, Plan } from './plan.js';
 import type { Removal } from './removals.js';
 
 /** What happens to one object. It holds no secret. */
@@ -60,7 +60,7 @@ export interface OutlineFacts extends Pick<DeployResult, 'deployment' | 'environ
   outcomes?: ReadonlyMap<string, Outcome>;
 }
 
-export const isEffective = ({ action }: ObjectResult) => action !== 'orphan' && action !== 'forget';
+const isEffective = ({ action }: ObjectResult) => action !== 'orphan' && action !== 'forget';
 
 const identity = ({ group, kind, namespace, name }: ResourceId) => ({ group, kind, namespace, name });
 
@@ -93,7 +93,8 @@ export function hookResult({ object }: Change, event: string): ObjectResult {
   return { ...identity(object.id), action: 'hook', event, notes: [] };
 }
 
-function removalResults(removals: readonly Removal[]): ObjectResult[] {
+export function removalResults(application: string, all: readonly Removal[]): ObjectResult[] {
+  const removals = all.filter((removal) => removal.application === application);
   const actions = { delete: 'delete', keep: 'orphan', forget: 'forget' } as const;
   const told = removals.filter(({ action, reason }) => action === 'delete' || reason !== undefined);
   return told.map(({ entry, action, reason }) => ({
@@ -119,14 +120,18 @@ function ownResults({ changes, releases, notes }: ApplicationPlan, facts: Outlin
   };
 }
 
-type Parts = Pick<ApplicationResult, 'changes' | 'unchanged' | 'notes'>;
+type Parts = Pick<ApplicationResult, 'name' | 'changes' | 'unchanged' | 'notes'>;
 
-function applicationResult(name: string, parts: Parts, { outcomes }: OutlineFacts): ApplicationResult {
+function applicationResult({ name, ...parts }: Parts, { outcomes }: OutlineFacts): ApplicationResult {
   const outcome = outcomes?.get(name);
   if (outcome?.state === 'skipped') return { name, ...outcome, ...parts, changes: [] };
   if (outcome?.state === 'failed') return { name, state: 'failed', reason: outcome.error.message, ...parts };
   const state = outcomes ? 'succeeded' : 'planned';
   return { name, state: parts.changes.some(isEffective) ? state : 'unchanged', ...parts };
+}
+
+function skipped({ name, reason }: LeftAlone): ApplicationResult {
+  return { name, state: 'skipped', reason, changes: [], unchanged: 0, notes: [] };
 }
 
 /** Names, paths and notes can hold a secret too. */
@@ -142,37 +147,22 @@ export function redacted<T>(value: T, redactor: Redactor): T {
   return visit(value) as T;
 }
 
-/** What users are shown of a plan. `extra` has further results by application, such as delete hooks. */
-export function outline(
-  plan: Plan,
-  facts: OutlineFacts,
-  extra?: (name: string, removals: ObjectResult[]) => ObjectResult[],
-): DeployResult {
+export function toResult(parts: readonly Parts[], leftAlone: readonly LeftAlone[], facts: OutlineFacts): DeployResult {
   const { deployment, environment, context, redactor, outcomes } = facts;
-  const removalsOf = (name: string) => removalResults(plan.removals.filter(({ application }) => application === name));
-  const planned = plan.applications.map((application) => {
-    const { name } = application.settings;
-    const own = ownResults(application, facts);
-    return applicationResult(name, { ...own, changes: [...own.changes, ...removalsOf(name)] }, facts);
-  });
-  const vanished = plan.vanished.map((name) => {
-    const changes = extra?.(name, removalsOf(name)) ?? removalsOf(name);
-    return applicationResult(
-      name,
-      { changes, unchanged: 0, notes: extra ? [] : ['it is no longer in the source'] },
-      facts,
-    );
-  });
-  const leftAlone = plan.leftAlone.map(({ name, reason }) => ({
-    name,
-    state: 'skipped' as const,
-    reason,
-    changes: [],
-    unchanged: 0,
-    notes: [],
-  }));
-  const applications = [...planned, ...vanished, ...leftAlone];
+  const applications = [...parts.map((each) => applicationResult(each, facts)), ...leftAlone.map(skipped)];
   const errors = facts.errors.map((error) => formatError(redactor.scrub(error)));
   const changed = applications.some(({ changes }) => changes.some(isEffective));
   return redacted({ deployment, environment, context, dryRun: !outcomes, changed, applications, errors }, redactor);
+}
+
+/** What users are shown of a plan. */
+export function outline({ applications, vanished, leftAlone, removals }: Plan, facts: OutlineFacts): DeployResult {
+  const planned = applications.map((application) => {
+    const { name } = application.settings;
+    const own = ownResults(application, facts);
+    return { name, ...own, changes: [...own.changes, ...removalResults(name, removals)] };
+  });
+  const notes = ['it is no longer in the source'];
+  const gone = vanished.map((name) => ({ name, changes: removalResults(name, removals), unchanged: 0, notes }));
+  return toResult([...planned, ...gone], leftAlone, facts);
 }

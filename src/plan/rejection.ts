@@ -88,7 +88,12 @@ export function afterClash(change: Change, { causes }: Rejection): Change | unde
   return editors.length > 0 ? { ...change, force: true, supersedes: editors.map(({ manager }) => manager) } : undefined;
 }
 
-export function afterImmutable(change: Change, rejection: Rejection, { recreate }: Permissions, ownsClaim: boolean) {
+export function afterImmutable(
+  change: Change,
+  rejection: Rejection,
+  { recreate }: Permissions,
+  ownsClaim: boolean,
+): Change {
   const { object, body, live = {}, entry } = change;
   const fields = [...new Set(rejection.causes.map(({ field }) => field))].join(', ');
   const refused = (hint: string): Change => ({
@@ -102,5 +107,5 @@ export function afterImmutable(change: Change, rejection: Rejection, { recreate 
   if (!recreate && annotationOf(body, 'nyl/recreate') !== 'true') {
     return refused('to delete it and create it again, pass --recreate or annotate it with nyl/recreate: "true"');
   }
-  return { ...change, action: 'replace', notes: [...change.notes, `${fields} is immutable`] } as Change;
+  return { ...change, action: 'replace', notes: [...change.notes, `${fields} is immutable`] };
 }

@@ -115,7 +115,7 @@ function withMasks(objects: readonly Desired[], fields: readonly UnstableField[]
     const own = fields.filter((field) => field.position === position && !isName(field.path));
     if (own.length === 0) return object;
     const masksOf = (list: UnstableField[]) => list.map(({ path }) => maskAt(object.body, path));
-    const generated = masksOf(own.filter(({ isGenerated }) => isGenerated));
+    const generated = mergeMasks(object.generated, masksOf(own.filter(({ isGenerated }) => isGenerated)));
     return { ...object, masked: mergeMasks(object.masked, masksOf(own)), generated };
   });
 }

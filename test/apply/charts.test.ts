@@ -158,6 +158,16 @@ describe.each(['helm3', 'helm4'])('lookup with %s', (helm) => {
     );
   });
 
+  test('protects a password that it found on adoption', async () => {
+    vi.stubEnv('NYL_HELM', helm);
+    const password =
+      '{{ dig "data" "password" (randAlphaNum 16 | b64enc) (lookup "v1" "Secret" .Release.Namespace "db") }}';
+    const project = bench.project(`found-${helm}`).source({ db: { chart: [{ ...secret('db'), data: { password } }] } });
+    await project.plant({ ...secret('db'), data: { password: btoa('from Helm') } }, 'helm');
+    await project.apply({ adopt: true });
+    expect(actions(await project.delete({ all: true }))).toEqual(['orphan Secret db']);
+  });
+
   test('is done again once the CRDs and dependencies are there, and the diff says so', async () => {
     vi.stubEnv('NYL_HELM', helm);
     const group = `${helm}.example.com`;

@@ -1,5 +1,9 @@
+import { readFileSync } from 'node:fs';
+import { execa } from 'execa';
 import { expect, test } from 'vitest';
-import { configMap, useBench, workload } from './support.js';
+import { parseAllDocuments } from 'yaml';
+import { eventually } from '../support/cluster.js';
+import { actions, configMap, hook, useBench, workload } from './support.js';
 
 const bench = useBench();
 
@@ -79,4 +83,47 @@ test('status gives the inventory, health, drift, chart versions and last apply',
   expect(exitCode).toBe(0);
   expect(stdout).toMatch(/web +applied +failed +drifted +4 +web 1\.0\.0 +\S+ succeeded +The shop/);
   expect(stdout).toMatch(/ConfigMap state\/a: drifted\n {2}Deployment state\/web: failed \(ProgressDeadlineExceeded/);
+});
+
+test('the accounts of the CI guide can do their jobs, and the one for diff can write nothing', async () => {
+  const { kube } = bench;
+  const guide = readFileSync(new URL('../../docs/ci.md', import.meta.url), 'utf8');
+  await kube.namespace('shop');
+  for (const [, text] of guide.matchAll(/```yaml\n# (?:rbac|dry-run-only)\.yaml\n(.*?)```/gs)) {
+    for (const document of parseAllDocuments(text)) await kube.apply(document.toJS());
+  }
+  const tokenOf = async (name) =>
+    (await kube.request('POST', `${await kube.path('ServiceAccount', `shop/${name}`)}/token`, { spec: {} })).status
+      .token;
+  const [reader, writer] = (await Promise.all(['nyl-diff', 'nyl-apply'].map(tokenOf))).map((token) => ({
+    kubeconfig: kube.writeKubeconfig({ user: { token } }),
+  }));
+  const project = bench.project('shop', { prune: true, cluster: { id: await kube.id(), stateNamespace: 'shop' } });
+  const source = (n) => ({
+    web: [workload('web', { image: `app:${n}` }), configMap(`map${n}`), hook('migrate', 'pre-upgrade')],
+  });
+  await project.source(source(1)).apply(writer);
+  const plan = await project.source(source(2)).diff(reader);
+  expect(actions(plan)).toEqual([
+    'hook Job migrate',
+    'update Deployment web',
+    'create ConfigMap map2',
+    'delete ConfigMap map1',
+  ]);
+  expect(actions(await project.apply(writer))).toEqual(actions(plan));
+
+  const write = () =>
+    execa('kubectl', ['--kubeconfig', reader.kubeconfig, '-n', 'shop', 'create', 'configmap', `x${Date.now()}`], {
+      reject: false,
+    });
+  await eventually(async () => expect((await write()).stderr).toContain('may only make dry runs'));
+  expect((await project.source(source(3)).diff(reader)).changed).toBe(true);
+
+  const viewer = await kube.account('shop', [{ apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list'] }]);
+  project.settings = { cluster: { stateNamespace: 'shop' } };
+  await project.patch('Deployment', 'web', { metadata: { labels: { seen: 'yes' } } }, 'kubectl-label');
+  expect((await project.source(source(2)).status({ kubeconfig: viewer.kubeconfig })).applications).toMatchObject([
+    { drifted: false, notes: [] },
+  ]);
+  await project.delete({ ...writer, all: true });
 });
