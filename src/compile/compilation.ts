@@ -47,6 +47,7 @@ export class Compilation {
   readonly #disguised = new Map<Disguise, Promise<Applications | undefined>>();
   /** Applications whose packages were given a `sensitive` value. */
   readonly #withSensitive = new Set<string>();
+  #hasSecrets = false;
 
   private constructor(
     readonly session: Session,
@@ -95,12 +96,9 @@ export class Compilation {
 
   /** `rendered`, object for object, with each secret and `sensitive` value masked, and all that was made from one. */
   async mask(rendered: readonly RenderedApplication[], facts: Facts = {}): Promise<RenderedApplication[]> {
-    const { redactor } = this.session;
+    if (!this.#hasSecrets) return [...rendered];
     const shadows = await Promise.all(rendered.map((application) => this.#shadow(application, facts)));
-    return rendered.map((application, index) => {
-      const shadow = shadows[index];
-      return shadow === application && redactor.isEmpty ? application : maskApplication(application, shadow, redactor);
-    });
+    return rendered.map((application, index) => maskApplication(application, shadows[index], this.session.redactor));
   }
 
   /** JSON pointers to the fields that `mask` hides, by `keyOf` the object. */
@@ -118,6 +116,7 @@ export class Compilation {
   }
 
   #register(sensitive: Value): Value {
+    this.#hasSecrets = true;
     this.session.redactor.add(sensitive);
     return sensitive;
   }
@@ -135,6 +134,7 @@ export class Compilation {
       sensitive: disguise ?? ((value) => this.#register(value)),
       secretsContext: secretsContext(deployment.secretStores.keys(), (store, key, fallback) => {
         const secret = this.#secrets.get(store, key, fallback);
+        this.#hasSecrets = true;
         return disguise && secret !== fallback ? disguise(secret) : secret;
       }),
     });
