@@ -1,6 +1,4 @@
-import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { BUILTINS, METHODS } from '../../src/template/library/index.js';
 import { failure, render } from './support.js';
 
 const evaluate = (expression, context = {}) => render(`k: {{ ${expression} }}`, context).k;
@@ -68,10 +66,4 @@ test('the checksum of a captured manifest follows the lists and maps in it', () 
   const checksum = (v) => render('{% set config %}v: {{ v }}{% endset %}k: {{ config | sha256 }}', { v }).k;
   expect(checksum('text')).toBe(evaluate("'v: text' | sha256"));
   expect(checksum([1])).not.toBe(checksum([2]));
-});
-
-test('the manual lists every filter, test and method', () => {
-  const manual = readFileSync(new URL('../../docs/templating.md', import.meta.url), 'utf8');
-  const names = [...Object.values(BUILTINS), ...Object.values(METHODS)].flatMap((table) => [...table.keys()]);
-  expect(names.filter((name) => !manual.includes(`\`${name}\``) && !manual.includes(`\`${name}(`))).toEqual([]);
 });

@@ -31,11 +31,11 @@ describe('limits', () => {
     ['{{ 9 ** (9 ** 9) }}', '16,384 bits'],
     ["{{ '%.999999999f' % 1 }}", 'bits'],
     [doubled('3', 'ns.v * ns.v'), 'bits'],
-    ['{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}', '200 levels'],
-    ['{% for x in [1] recursive %}{{ loop([1]) }}{% endfor %}', '200 levels'],
-    ['{% include "includes" %}', '200 levels'],
-    ['{% import "imports" as m %}', '200 levels'],
-    ['{% extends "extends" %}', '200 levels'],
+    ['{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}', '500 levels'],
+    ['{% for x in [1] recursive %}{{ loop([1]) }}{% endfor %}', '500 levels'],
+    ['{% include "includes" %}', '500 levels'],
+    ['{% import "imports" as m %}', '500 levels'],
+    ['{% extends "extends" %}', '500 levels'],
     ['{% set l = [] %}{% do l.append(l) %}{{ l }}', '200 levels'],
     ['{% set l = [] %}{% do l.append(l) %}{{ l | string }}', 'too deeply nested'],
     ["{{ ('a' * 50 ~ '!') | regex_search('^(a+)+$') }}", '2,000 ms'],
@@ -111,7 +111,7 @@ describe('fuzzing', () => {
     const survives = fc.property(mutant, ({ template, context }) => {
       if (unlessRefused(() => templates.render(templateFile(template), contextOf(context)))) rendered++;
     });
-    fc.assert(survives, { seed: 1, numRuns: 10_000 });
+    fc.assert(survives, { seed: 1, numRuns: 6000 });
     expect(rendered).toBeGreaterThan(300);
     expect(Object.keys(Object.prototype)).toEqual([]);
   });

@@ -34,7 +34,7 @@ export interface Reading {
   /** The same as text, for a key or a scalar with a tag. */
   text?(node: Scalar.Parsed): string | undefined;
   /** The entries that a key stands for, if it stands for a whole map. */
-  entries?(key: Scalar.Parsed): ValueMap | undefined;
+  entries?(key: Scalar.Parsed, value: ParsedNode | null): ValueMap | undefined;
   /** The items that an item stands for, if it stands for a whole list. */
   items?(item: Scalar.Parsed): Value[] | undefined;
   /** The name of an anchor or an alias. */
@@ -161,7 +161,7 @@ class Converter {
         }
         continue;
       }
-      const spliced = isScalar(key) ? this.reading.entries?.(key) : undefined;
+      const spliced = isScalar(key) ? this.reading.entries?.(key, value) : undefined;
       if (spliced) for (const [name, item] of spliced) map.set(this.#unique(key, name, map, merged), item);
       else map.set(this.#unique(key, this.#key(key, depth), map, merged), this.value(value, depth + 1));
     }
@@ -190,8 +190,9 @@ class Converter {
   }
 }
 
-function holds(key: Scalar.Parsed, name: string, reading: Reading): boolean {
-  return reading.entries?.(key)?.has(name) ?? (reading.text?.(key) ?? key.source) === name;
+function holds({ key, value }: YAMLMap.Parsed['items'][number], name: string, reading: Reading): boolean {
+  if (!isScalar(key)) return false;
+  return reading.entries?.(key, value)?.has(name) ?? (reading.text?.(key) ?? key.source) === name;
 }
 
 function itemAt(list: YAMLSeq.Parsed, index: number, reading: Reading): ParsedNode | undefined {
@@ -208,7 +209,7 @@ function offsetOf(document: Document.Parsed, path: Path, reading: Reading): numb
   for (const step of path) {
     if (isMap(node)) {
       const pairs: YAMLMap.Parsed['items'] = node.items;
-      const pair = pairs.find(({ key }) => isScalar(key) && holds(key, String(step), reading));
+      const pair = pairs.find((each) => holds(each, String(step), reading));
       offset = pair?.key.range[0] ?? offset;
       node = pair?.value;
     } else if (isSeq(node)) {

@@ -1,5 +1,4 @@
 import { isUtf8 } from 'node:buffer';
-import { createHash } from 'node:crypto';
 import { NylError } from '../../model/errors.js';
 import { isUnknown, STUB, type Value } from '../../model/value.js';
 import { readYaml, type YamlDocument } from '../../model/yaml/read.js';
@@ -114,6 +113,8 @@ function sha256(data: Data): string {
       ? piecesOf(data.output).map((piece) => (isSource(piece) ? piece.text : writeJson(piece.value, undefined)))
       : [scalarText(data)];
   const text = joined(parts, '');
+  // Loaded here, as it would slow the start of every render.
+  const { createHash } = process.getBuiltinModule('node:crypto');
   return isUnknown(text) ? STUB : createHash('sha256').update(text).digest('hex');
 }
 

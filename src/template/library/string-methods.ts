@@ -1,4 +1,5 @@
 import { NylError } from '../../model/errors.js';
+import { once } from '../../model/memo.js';
 import { glued } from '../output/layout.js';
 import { itemsOf } from '../runtime/access.js';
 import { type Builtin, strict, variadic } from '../runtime/builtin.js';
@@ -36,8 +37,8 @@ const splitter = (cut: typeof split) =>
   );
 
 const consistsOf = (characterClass: string) => {
-  const other = new RegExp(`[^${characterClass}]`, 'u');
-  return method('', (text) => text !== '' && !other.test(text));
+  const other = once(() => new RegExp(`[^${characterClass}]`, 'u'));
+  return method('', (text) => text !== '' && !other().test(text));
 };
 
 /** The part of `text` that a search is confined to, and where it starts. Null if it starts past its end. */

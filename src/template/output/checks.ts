@@ -1,4 +1,5 @@
 import type { Scalar } from 'yaml';
+import type { NylError } from '../../model/errors.js';
 import { errorAt } from '../syntax/site.js';
 import { textOf } from './markup.js';
 import type { Slot } from './skeleton.js';
@@ -17,11 +18,14 @@ function checkSeparator({ site }: Slot, separator: string, { type = 'PLAIN' }: S
   throw errorAt(site, '"join" makes one string, not the items of a list', hint);
 }
 
+export function besideText({ site }: Slot): NylError {
+  return errorAt(site, 'this YAML stands beside other text', 'put it on a line of its own, or use "| tojson"');
+}
+
 /** For a value that shares an unquoted scalar with other text. */
-function checkAmongText({ site, role, value, leads, spelling }: Slot, inFlow: boolean): void {
-  if (role === 'yaml' && (value instanceof Map || Array.isArray(value))) {
-    throw errorAt(site, 'this YAML stands beside other text', 'put it on a line of its own, or use "| tojson"');
-  }
+function checkAmongText(slot: Slot, inFlow: boolean): void {
+  const { site, role, value, leads, spelling } = slot;
+  if (role === 'yaml' && (value instanceof Map || Array.isArray(value))) throw besideText(slot);
   if (typeof value !== 'string' || spelling !== undefined) return;
   if (leads && /^ +$/.test(value)) {
     throw errorAt(site, 'spaces that come from data cannot indent a line', 'add "| safe", or use "| indent"');

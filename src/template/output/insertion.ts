@@ -1,9 +1,9 @@
-import type { Scalar } from 'yaml';
+import { isScalar, type ParsedNode, type Scalar } from 'yaml';
 import type { Location } from '../../model/errors.js';
 import { memo } from '../../model/memo.js';
 import { isUnknown, STUB, type Value, type ValueMap } from '../../model/value.js';
 import type { Reading } from '../../model/yaml/read.js';
-import { checkAlignment, checkContinuation, checkPlace, isBlock } from './checks.js';
+import { besideText, checkAlignment, checkContinuation, checkPlace, isBlock } from './checks.js';
 import { indentText } from './layout.js';
 import { textOf } from './markup.js';
 import { MARK, type Slot, TOKEN, TOKEN_LENGTH } from './skeleton.js';
@@ -73,22 +73,24 @@ export class Insertion implements Reading {
     );
   }
 
-  entries(key: Scalar.Parsed): ValueMap | undefined {
-    const value = this.#spliced(key, 'entries');
+  entries(key: Scalar.Parsed, filler: ParsedNode | null): ValueMap | undefined {
+    const slot = this.#spliced(key, 'entries');
+    if (slot && !(isScalar(filler) && filler.source === '~')) throw besideText(slot);
+    const value = slot?.value;
     return isUnknown(value) ? new Map([[STUB, STUB]]) : (value as ValueMap | undefined);
   }
 
   items(item: Scalar.Parsed): Value[] | undefined {
-    const value = this.#spliced(item, 'items');
+    const value = this.#spliced(item, 'items')?.value;
     return isUnknown(value) ? [STUB] : (value as Value[] | undefined);
   }
 
-  #spliced(node: Scalar.Parsed, form: Slot['form']): Value | undefined {
+  #spliced(node: Scalar.Parsed, form: Slot['form']): Slot | undefined {
     const parts = partsOf(node);
     const slot = parts && this.#whole(node, parts);
     if (slot?.form !== form) return undefined;
     checkAlignment(slot);
-    return slot.value;
+    return slot;
   }
 
   #slot(index: number): Slot {

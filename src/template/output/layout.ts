@@ -79,8 +79,7 @@ export function indent(subject: string | Markup, indentation: Indentation): Mark
   const markup = typeof subject === 'string' ? asLines(subject) : subject;
   const parts = piecesOf(markup.output);
   // A block that printed one string and nothing else is that string.
-  if (markup === subject && parts.length === 1 && isBareString(parts[0] as Piece))
-    return indent(subject.text, indentation);
+  if (markup === subject && parts.length === 1 && parts.every(isBareString)) return indent(markup.text, indentation);
   // Only spaces may become source: any other padding could be data.
   const padding: Piece = /^ *$/.test(pad) ? sourcePiece(pad) : { value: pad, site: here() };
   const pieces: Piece[] = first ? [padding] : [];

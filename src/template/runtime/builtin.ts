@@ -69,7 +69,16 @@ function account(value: Data): void {
   if (typeof value === 'string') spendText(value.length);
 }
 
-/** Runs a builtin. What it refuses about an unknown argument may well be right for the real one. */
+/** What `call` refuses about an unknown argument may well be right for the real one, so its result is unknown. */
+export function tolerating(args: Data[], keywords: Keywords, call: () => Data): Data {
+  try {
+    return call();
+  } catch (error) {
+    if (error instanceof NylError && !error.location && [...args, ...keywords.values()].some(isUnknown)) return STUB;
+    throw error;
+  }
+}
+
 export function applyBuiltin<Subject extends Data>(
   builtin: Builtin<Subject>,
   name: string,
@@ -79,15 +88,10 @@ export function applyBuiltin<Subject extends Data>(
 ): Data {
   spend(4);
   account(subject);
-  try {
-    const result = builtin.apply(name, subject, args, keywords);
-    account(result);
-    if (Array.isArray(result)) spendItems(result.length, 0);
-    return result;
-  } catch (error) {
-    if (error instanceof NylError && !error.location && [...args, ...keywords.values()].some(isUnknown)) return STUB;
-    throw error;
-  }
+  const result = tolerating(args, keywords, () => builtin.apply(name, subject, args, keywords));
+  account(result);
+  if (Array.isArray(result)) spendItems(result.length, 0);
+  return result;
 }
 
 export function toCallable(name: string, builtin: Builtin<null>): Callable {

@@ -6,7 +6,7 @@ import { applyFilter, applyTest, methodsOf } from '../library/index.js';
 import { rewritten } from '../output/layout.js';
 import type { Site } from '../syntax/site.js';
 import { entriesOf, find, itemsOf, lookup, slice, toDict } from './access.js';
-import { applyBuiltin, NO_KEYWORDS, variadic } from './builtin.js';
+import { applyBuiltin, NO_KEYWORDS, tolerating } from './builtin.js';
 import {
   asDict,
   asString,
@@ -141,13 +141,7 @@ export class Evaluator {
     if (keywords.size > 0) throw new NylError(`${site.label} takes no named arguments`, { hint: 'pass them in order' });
     spend(50);
     const values = args.map((arg) => toValue(arg));
-    return applyBuiltin(
-      variadic(() => target(...values)),
-      '',
-      null,
-      values,
-      keywords,
-    );
+    return tolerating(values, keywords, () => target(...values));
   }
 
   /** `m.items()` is the method even if `m` has a key `items`, unless that key holds a function. */

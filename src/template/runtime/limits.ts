@@ -3,7 +3,7 @@ import { NylError } from '../../model/errors.js';
 export const MAX_TOKENS = 1_000_000;
 export const MAX_SYNTAX_DEPTH = 100;
 /** Macros, includes and recursive loops inside one another. */
-export const MAX_CALL_DEPTH = 200;
+export const MAX_CALL_DEPTH = 500;
 /** For one file. A step is one operation, one item of a list, or `CHARACTERS_PER_STEP` characters of text. */
 export const MAX_STEPS = 20_000_000;
 export const CHARACTERS_PER_STEP = 16;
