@@ -44,7 +44,7 @@ function withoutQuotation(message: string): string {
 function hintAt(site: Site | undefined, slots: Slot[]): string | undefined {
   const slot = slots.find((each) => each.site === site);
   if (slot?.role === 'line') {
-    return 'text of several lines belongs under "key: |", indented as far as its first line; print a list as "key: {{ list }}"';
+    return 'text of several lines belongs under "key: |", all indented alike; print a list as "key: {{ list }}"';
   }
   return slot?.leads
     ? 'on a line of its own, a map or a list needs "| toyaml", and a string of YAML "| safe"'

@@ -41,7 +41,7 @@ function asLines(text: string, margin = 0): Markup {
   return new Markup(pieces, text);
 }
 
-/** Text into which `glue` was put by `join` or `replace`. In plain Jinja2 that is a way to indent, or to write a list. */
+/** Text into which `join` or `replace` put `glue`. In plain Jinja2 that is a way to indent, or to write a list. */
 export function glued(text: string, glue: string): string | Markup {
   const margin = /\n( +)/.exec(glue)?.[1];
   if (margin) return asLines(text, margin.length);

@@ -37,7 +37,7 @@ export function toDict(entries: Iterable<readonly Data[]>): Dict {
   return dict;
 }
 
-/** An entry, item or attribute. Only data is seen: nothing here reads a JavaScript property by a name from a template. */
+/** An entry, item or attribute. Only data is seen: no name from a template reads a JavaScript property. */
 export function find(target: Plain, key: Plain): Data | undefined {
   if (target instanceof Map) return target.get(keyIn(target, key));
   if (target instanceof Instance) return typeof key === 'string' ? target.attributes.get(key) : undefined;

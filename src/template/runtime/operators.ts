@@ -47,7 +47,7 @@ export function compare(left: Data, right: Data): number {
   return x < y ? -1 : x > y ? 1 : x <= y ? 0 : Number.NaN;
 }
 
-export function contains(container: Plain, item: Data): boolean {
+function contains(container: Plain, item: Data): boolean {
   if (container instanceof Map) return container.has(keyIn(container, item));
   if (Array.isArray(container) && typeof item === 'string' && container.every((each) => typeof each === 'string')) {
     // Loops often ask this of a list of names, and the native search is far quicker than a step for each.

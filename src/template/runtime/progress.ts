@@ -72,7 +72,7 @@ export function spendItems(length: number, stepsEach = 1): void {
   spend(Math.max(0, length) * stepsEach);
 }
 
-/** Call before changing a list or map. It may be the caller's, which is cheaper to mend than to copy for each render. */
+/** Call before changing a list or map. It may be the caller's, which is cheaper to mend than to copy. */
 export function willChange<T>(container: T[] | Map<T, T>): void {
   if (current.undo.has(container)) return;
   // Keeping the old content costs more memory than a step.
