@@ -1,4 +1,3 @@
-import { loadDeployment } from '../config/deployment.js';
 import type { ClusterFlags } from '../kube/route.js';
 import { NylError } from '../model/errors.js';
 import { type Options, withProject } from './open.js';
@@ -13,7 +12,7 @@ export interface ExecOptions extends Options, ClusterFlags {
  * The command gets this process's streams and signals. Nothing is rendered, so no keys are needed.
  */
 export function exec(options: ExecOptions): Promise<number> {
-  return withProject(options, async ({ session, target }) => {
+  return withProject(options, async (project) => {
     if (options.command.length === 0) {
       throw new NylError('no command was given', { hint: 'put it after "--", as in `nyl exec -- kubectl get pods`' });
     }
@@ -21,7 +20,6 @@ export function exec(options: ExecOptions): Promise<number> {
       import('../kube/child.js'),
       import('../kube/route.js'),
     ]);
-    const { cluster } = loadDeployment(target, options);
-    return runWithCluster(session, clusterSettings(cluster, options), options.command);
+    return runWithCluster(project.session, clusterSettings(project.deployment().cluster, options), options.command);
   });
 }

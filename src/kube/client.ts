@@ -17,8 +17,9 @@ const FIRST_CONTACT_RETRY_MS = 2000;
 
 const DROPPED = /^(ECONNRESET|EPIPE|ECONNABORTED|ERR_STREAM_PREMATURE_CLOSE)$/;
 const UNREACHABLE = /^(ECONNREFUSED|ETIMEDOUT|EHOSTUNREACH|ENETUNREACH|ENOTFOUND|EAI_AGAIN)$/;
-// Most 500s are mistakes in the object, such as a duplicate key. These few pass by themselves.
-const PASSING_500 = /etcdserver: (?!request is too large)|rpc error: code = Unavailable|failed calling webhook/;
+// Most 500s are mistakes in the object, such as a duplicate key. These few, and a proxy's own, pass by themselves.
+const PASSING_500 =
+  /^HTTP 500|etcdserver: (?!request is too large)|rpc error: code = Unavailable|failed calling webhook/;
 
 export interface ApiRequest {
   /** Completes "cannot …" in an error. */
@@ -46,9 +47,7 @@ export interface ClientOptions {
 
 function isPassing(error: ApiError): boolean {
   if (error.status !== 500) return [408, 429, 502, 503, 504].includes(error.status);
-  return error.reason === '' && error.detail.startsWith('HTTP 500')
-    ? true
-    : error.reason === 'ServerTimeout' || PASSING_500.test(error.detail);
+  return error.reason === 'ServerTimeout' || PASSING_500.test(error.detail);
 }
 
 function codeOf(error: unknown): string {
@@ -66,6 +65,8 @@ export class Client {
   readonly #closing = new AbortController();
   readonly #warned = new Set<string>();
   #hasAnswered = false;
+  /** How many requests have run out of retries. */
+  #exhausted = 0;
 
   constructor(
     private readonly session: Session,
@@ -77,7 +78,10 @@ export class Client {
   }
 
   async request(request: ApiRequest): Promise<JsonObject> {
-    const text = await (request.urgent ? this.#persist(request) : this.#limit(() => this.#persist(request)));
+    const exhausted = this.#exhausted;
+    // In an outage, a long queue would otherwise wait out the retries once for each batch.
+    const run = () => this.#persist(this.#exhausted > exhausted ? { ...request, retryMs: 0 } : request);
+    const text = await (request.urgent ? run() : this.#limit(run));
     try {
       const body = parseJson(text);
       if (isObject(body)) return body;
@@ -96,20 +100,23 @@ export class Client {
   }
 
   async #persist(request: ApiRequest): Promise<string> {
-    const signal = this.#closing.signal;
+    const signal = request.signal ? AbortSignal.any([this.#closing.signal, request.signal]) : this.#closing.signal;
     const started = Date.now();
     const budget = request.retryMs ?? this.options.retryMs ?? RETRY_MS;
     let retryAfterMs = 0;
     const attempt = async () => {
       if (retryAfterMs > 0) await sleep(retryAfterMs, undefined, { signal });
-      request.signal?.throwIfAborted();
       const response = await this.#authenticated(request);
       if (response.status >= 200 && response.status < 300) return response.text;
       retryAfterMs = Math.min(Number(response.headers['retry-after']) * 1000 || 0, budget);
       throw new ApiError(request.action, response.status, response.text);
     };
     const shouldRetry = ({ error }: { error: Error }) => {
-      if (Date.now() - started >= this.#patienceWith(error, budget)) return false;
+      const patience = this.#patienceWith(error, budget);
+      if (Date.now() - started >= patience) {
+        if (patience > 0 && request.retryMs === undefined) this.#exhausted++;
+        return false;
+      }
       if (!(error instanceof ApiError) || error.status !== 429) request.onDoubt?.();
       this.session.reporter.debug(`try again to ${request.action}: ${codeOf(error) || (error as ApiError).status}`);
       return true;
@@ -119,7 +126,6 @@ export class Client {
       return await pRetry(attempt, { ...backOff, shouldRetry, signal });
     } catch (error) {
       signal.throwIfAborted();
-      request.signal?.throwIfAborted();
       throw error instanceof NylError ? error : this.#unreachable(error as Error);
     }
   }

@@ -1,12 +1,12 @@
 import { randomInt } from 'node:crypto';
 import { NylError } from '../model/errors.js';
+import { FIELD_MANAGER } from '../model/field-manager.js';
 import { isObject, type JsonObject, objectsAt, stringAt } from '../model/json.js';
 import { describeId, groupOf, type ResourceId } from '../model/resource.js';
 import type { ApiRequest, Client } from './client.js';
 import { apiVersionOf, type Discovery, discover, type KindRef, type ServedKind, versionPath } from './discovery.js';
 import { hasStatus } from './errors.js';
 
-export const FIELD_MANAGER = 'nyl';
 const PAGE_SIZE = 500;
 const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 

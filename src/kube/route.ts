@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import querystring from 'node:querystring';
 import type { ClusterSpec, SshSpec } from '../generated/deployment.js';
 import { NylError } from '../model/errors.js';
 import type { Session } from '../model/session.js';
@@ -66,6 +67,8 @@ export async function openRoute(session: Session, settings: ClusterSettings): Pr
     const tunnel = await host.openTunnel(server);
     return { access, read, tunnel, endpoint: { ...endpoint, tunnelPort: tunnel.port } };
   }
-  const proxy = proxyUrl || proxyFromEnvironment(server);
-  return { access, read, endpoint: { ...endpoint, proxy: proxy ? parseProxy(proxy) : undefined } };
+  const address = proxyUrl || proxyFromEnvironment(server);
+  const proxy = address ? parseProxy(address) : undefined;
+  session.redactor.add(querystring.unescape(proxy?.password ?? ''));
+  return { access, read, endpoint: { ...endpoint, proxy } };
 }
