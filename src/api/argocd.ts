@@ -1,1 +1,107 @@
-export {};
+import { realpathSync } from 'node:fs';
+import { resolve } from 'node:path';
+import type { Target } from '../apply/target.js';
+import type { ApplicationOptions } from '../argocd/applications.js';
+import type { HandoverResult } from '../argocd/handover.js';
+import { pluginManifest, readBuild } from '../argocd/plugin.js';
+import type { Cluster } from '../kube/cluster.js';
+import { NylError } from '../model/errors.js';
+import type { JsonObject } from '../model/json.js';
+import type { SessionOptions } from '../system/session.js';
+import type { ClusterOptions } from './deploy.js';
+import { type Options, type Project, withProject } from './open.js';
+
+export type { HandoverResult };
+
+/** `values` is left out, since an Application could not pass it on. */
+export interface ArgocdOptions extends Omit<Options, 'values'>, ApplicationOptions {}
+
+export interface HandoverOptions extends ArgocdOptions, Omit<ClusterOptions, 'values'> {
+  /** The kubeconfig context of the cluster that ArgoCD runs in, if that is another one. It needs `server`. */
+  argocdContext?: string;
+  /** Check everything, and write nothing. */
+  dryRun?: boolean;
+  /** Called before the first write. `false` cancels. */
+  confirm?(plan: HandoverResult): Promise<boolean>;
+}
+
+function requireDeployment(project: Project): Project {
+  if (project.target.kind === 'deployment' && !project.bundle) return project;
+  throw new NylError('ArgoCD can run only a deployment in a Git repository', {
+    hint: 'name the folder that holds nyl-deployment.yaml',
+  });
+}
+
+/** The ConfigManagementPlugin, for the sidecar of ArgoCD's repo server. */
+export function argocdPlugin(): JsonObject {
+  return pluginManifest();
+}
+
+/** The plugin's work: the manifests that ArgoCD's variables ask for, from the deployment in the working directory. */
+export async function argocdGenerate(options: SessionOptions = {}): Promise<JsonObject[]> {
+  const { generate, pluginHooks, pluginOptions } = await import('../argocd/generate.js');
+  const path = realpathSync.native('.');
+  const build = readBuild(process.env, path);
+  return withProject({ ...options, ...pluginOptions(path, build) }, async (project) => {
+    const { sources, adjust } = pluginHooks(project.session, project.pins(), build);
+    return generate(await requireDeployment(project).compile(undefined, { sources, adjust }), build);
+  });
+}
+
+/** An ArgoCD Application for each application. It contacts no cluster. */
+export function argocdApps(options: ArgocdOptions = {}): Promise<JsonObject[]> {
+  return withProject(options, async (project) => {
+    const { Applications } = await import('../argocd/applications.js');
+    const compilation = await requireDeployment(project).compile();
+    const applications = await Applications.of(compilation, options);
+    const renderings = await applications.render(compilation.select(options.apps));
+    return renderings.map((rendering) => applications.manifest(rendering));
+  });
+}
+
+async function handOver(target: Target, argocd: Cluster, options: HandoverOptions): Promise<HandoverResult> {
+  const [{ carryOut, planHandover }, { prepare }, { withLease }, { claimOwners }] = await Promise.all([
+    import('../argocd/handover.js'),
+    import('../apply/prepare.js'),
+    import('../apply/lock.js'),
+    import('../apply/claims.js'),
+  ]);
+  const { inventories, revision } = await target.store.read();
+  const handover = { ...target, argocd, inventories, claimOwners: claimOwners.bind(null, target) };
+  const result = await planHandover(handover, await prepare(target, inventories, options.apps), options);
+  if (options.dryRun) return result;
+  if (result.handedOver.length > 0 && options.confirm && !(await options.confirm(result))) {
+    throw new NylError('cancelled; nothing was changed');
+  }
+  await withLease(target, async ({ store, signal }) => {
+    if (revision !== (await store.revision())) {
+      throw new NylError('another run has changed this deployment meanwhile', { hint: 'run the command again' });
+    }
+    await carryOut({ ...handover, signal }, result, (inventory) => store.write(inventory));
+  });
+  return result;
+}
+
+/** Creates the ArgoCD Applications and gives up nyl's ownership. No object is deleted or restarted. */
+export function argocdHandover(options: HandoverOptions = {}): Promise<HandoverResult> {
+  const { argocdContext, context, kubeconfig, signal } = options;
+  return withProject(options, async (project) => {
+    if (options.stubSecrets) {
+      throw new NylError('a handover needs the real secrets', { hint: 'leave out --stub-secrets' });
+    }
+    if ((argocdContext === undefined) !== (options.server === undefined)) {
+      throw new NylError('--argocd-context and --server go together', {
+        hint: 'pass both if ArgoCD runs in another cluster, and otherwise neither',
+      });
+    }
+    const [{ withTarget }, { connect }] = await Promise.all([import('../apply/open.js'), import('../kube/connect.js')]);
+    const compilation = await requireDeployment(project).compile();
+    const settings = { context, kubeconfig: kubeconfig && resolve(kubeconfig), signal, prune: false };
+    return withTarget(compilation, settings, async (target) => {
+      if (argocdContext === undefined) return handOver(target, target.cluster, options);
+      const file = settings.kubeconfig ?? compilation.deployment.cluster.kubeconfig;
+      const argocd = await connect(project.session, { context: argocdContext, kubeconfig: file });
+      return handOver(target, argocd, options).finally(argocd.close);
+    });
+  });
+}

@@ -1,0 +1,37 @@
+// What nyl would not prune, ArgoCD may neither prune nor delete.
+import type { JsonObject } from '../model/json.js';
+import { isHook } from '../plan/desired.js';
+import { isCustom } from '../plan/order.js';
+import { annotationOf } from '../plan/owner.js';
+import { leavesOf, withValue } from '../plan/paths.js';
+import { keepAnnotation, protectionOf } from '../plan/protection.js';
+import type { PluginObject } from './rendering.js';
+
+export const SYNC_OPTIONS = 'argocd.argoproj.io/sync-options';
+
+const STORAGE_FIELD = /^(storage|persistence|pvc)$|storageClass|volumeClaim/i;
+
+/** Only the cluster knows who owns a claim. Without one, an operator's resource that speaks of storage is taken to. */
+function mayOwnClaim({ id, body }: PluginObject): boolean {
+  const paths = isCustom(id) ? Array.from(leavesOf(body.spec ?? null), ([path]) => path) : [];
+  return paths.some((path) => path.some((step) => STORAGE_FIELD.test(String(step))));
+}
+
+/** Why deleting the object could lose data, if it could. */
+export function stakesOf(object: PluginObject): string | undefined {
+  const hasGenerated = object.unstable.some(({ isGenerated }) => isGenerated);
+  return protectionOf(object.id, object.body, { hasGenerated, ownsClaim: mayOwnClaim(object) });
+}
+
+/** The object's own sync options, which win, with those that protect it. */
+export function protectiveOptions(object: JsonObject): string {
+  const own = (annotationOf(object, SYNC_OPTIONS) ?? '').split(',').map((option) => option.trim());
+  const unset = ['Prune', 'Delete'].filter((name) => !own.some((option) => option.startsWith(`${name}=`)));
+  return [...own, ...unset.map((name) => `${name}=false`)].filter(Boolean).join(',');
+}
+
+export function withProtection(object: PluginObject): JsonObject {
+  const { body } = object;
+  if (isHook(object) || !(stakesOf(object) ?? keepAnnotation(body))) return body;
+  return withValue(body, ['metadata', 'annotations', SYNC_OPTIONS], protectiveOptions(body));
+}
