@@ -1,6 +1,7 @@
 import type { Compilation } from '../compile/compilation.js';
 import type { RenderedApplication } from '../model/application.js';
 import { NylError } from '../model/errors.js';
+import { NoKeys } from '../secrets/sops-file.js';
 import type { CompileHooks, Project, ProjectOptions } from './project.js';
 
 /** One environment, rendered to learn what it uses. */
@@ -27,7 +28,7 @@ async function compileWithAnySecrets(project: Project, options: ProjectOptions, 
   try {
     return { options, compilation: await project.compile(options, hooks) };
   } catch (error) {
-    if (!(error instanceof NylError) || project.options.stubSecrets) throw error;
+    if (!(error instanceof NoKeys)) throw error;
     const stubbed = { ...options, stubSecrets: true };
     return { options: stubbed, compilation: await project.compile(stubbed, hooks), secretsFault: error.message };
   }

@@ -1,11 +1,11 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { armor, Decrypter, identityToRecipient } from 'age-encryption';
-import { displayPath, NylError } from '../model/errors.js';
+import { displayPath, type NylError } from '../model/errors.js';
 import type { Session } from '../model/session.js';
 import { pathKind, readText } from '../system/files.js';
 import { runProgram } from '../system/programs.js';
-import { ageRecipients, damaged, type SopsFile } from './sops-file.js';
+import { ageRecipients, damaged, NoKeys, type SopsFile } from './sops-file.js';
 
 function defaultKeyFile(): string {
   const fallback = join(homedir(), process.platform === 'darwin' ? 'Library/Application Support' : '.config');
@@ -16,7 +16,7 @@ async function runKeyCommand(session: Session): Promise<string> {
   // The command stays in the environment, since it may hold a key or a password itself.
   const { exitCode, stdout } = await runProgram(session, '/bin/sh', ['-c', 'eval "$SOPS_AGE_KEY_CMD"']);
   if (exitCode === 0) return stdout;
-  throw new NylError(`SOPS_AGE_KEY_CMD failed with exit code ${exitCode}`, { hint: 'run it yourself to see why' });
+  throw new NoKeys(`SOPS_AGE_KEY_CMD failed with exit code ${exitCode}`, { hint: 'run it yourself to see why' });
 }
 
 /** Looks where SOPS does. The search in sops-age prints parts of keys, and fails on a protected SSH key. */
@@ -32,7 +32,7 @@ async function findSecretKeys(session: Session): Promise<string[]> {
 function noKey(file: SopsFile): NylError {
   const { SOPS_AGE_KEY_FILE } = process.env;
   const missing = SOPS_AGE_KEY_FILE && !pathKind(SOPS_AGE_KEY_FILE);
-  return new NylError(`no age key was found to decrypt ${displayPath(file.path)}`, {
+  return new NoKeys(`no age key was found to decrypt ${displayPath(file.path)}`, {
     hint: missing
       ? `SOPS_AGE_KEY_FILE names ${SOPS_AGE_KEY_FILE}, which does not exist`
       : `set SOPS_AGE_KEY or SOPS_AGE_KEY_FILE, or put the key in ${defaultKeyFile()}; --stub-secrets needs none`,
@@ -46,7 +46,7 @@ function wrongKey(file: SopsFile, found: readonly string[]): NylError {
     `it is encrypted for: ${wanted.join(', ')}`,
     `your keys are for:   ${found.join(', ')}`,
   ];
-  return new NylError(lines.join('\n'), { hint: 'use a matching key, or have yours added with "sops updatekeys"' });
+  return new NoKeys(lines.join('\n'), { hint: 'use a matching key, or have yours added with "sops updatekeys"' });
 }
 
 async function recipientOf(secretKey: string): Promise<string> {

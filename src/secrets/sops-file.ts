@@ -45,6 +45,9 @@ export function isSopsFile(text: string): boolean {
   return formatOf(text) !== undefined;
 }
 
+/** Nothing is wrong with the store, but what opens it is not at hand. */
+export class NoKeys extends NylError {}
+
 export function damaged(path: string, reason: string): NylError {
   return new NylError(`${displayPath(path)} was changed after it was encrypted: ${reason}`, {
     hint: 'restore it from version control, and change it only with "sops edit"',

@@ -1,6 +1,6 @@
 import { createDecipheriv, createHash } from 'node:crypto';
 import { decryptSops } from 'sops-age';
-import { displayPath, NylError } from '../model/errors.js';
+import { displayPath } from '../model/errors.js';
 import { exactInteger, stringAt } from '../model/json.js';
 import type { Session } from '../model/session.js';
 import type { ValueMap } from '../model/value.js';
@@ -11,6 +11,7 @@ import {
   type Ciphertext,
   damaged,
   mapLeaves,
+  NoKeys,
   parseCiphertext,
   type Scalar,
   type SopsFile,
@@ -115,7 +116,7 @@ function typed(file: SopsFile, text: string, type: string): Scalar {
 
 export async function decryptInProcess(session: Session, file: SopsFile): Promise<ValueMap> {
   if (ageRecipients(file).length === 0) {
-    throw new NylError(`${displayPath(file.path)} is not encrypted for a plain age key, so it needs the sops program`, {
+    throw new NoKeys(`${displayPath(file.path)} is not encrypted for a plain age key, so it needs the sops program`, {
       hint: 'install sops and put it on PATH',
     });
   }

@@ -1,12 +1,12 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { displayPath, NylError } from '../model/errors.js';
+import { displayPath, type NylError } from '../model/errors.js';
 import { describePath, parseJson, valueAt } from '../model/json.js';
 import type { Session } from '../model/session.js';
 import { fromJson, type ValueMap } from '../model/value.js';
 import { type RunResult, runProgram } from '../system/programs.js';
-import { damaged, mapLeaves, parseCiphertext, type SopsFile, usesOnlyAge } from './sops-file.js';
+import { damaged, mapLeaves, NoKeys, parseCiphertext, type SopsFile, usesOnlyAge } from './sops-file.js';
 
 const EXIT = { badMacCiphertext: 24, badCiphertext: 25, macMismatch: 51, noDataKey: 128 };
 
@@ -33,7 +33,7 @@ async function explain(session: Session, file: SopsFile, { exitCode, stderr }: R
     await (await import('./age-keys.js')).unlock(session, file);
   }
   const report = stderr.replace(/AGE-SECRET-KEY-\S+/gi, 'AGE-SECRET-KEY-…').trim();
-  return new NylError(`sops could not decrypt ${displayPath(file.path)}:\n${report}`, {
+  return new NoKeys(`sops could not decrypt ${displayPath(file.path)}:\n${report}`, {
     hint: 'check that "sops decrypt" works on this file; --stub-secrets needs no key',
   });
 }

@@ -4,7 +4,7 @@ import type { Session } from '../model/session.js';
 import { suggestion } from '../model/suggest.js';
 import { STUB, type Value, type ValueMap } from '../model/value.js';
 import { decrypt } from './decrypt.js';
-import { mapLeaves, readSopsFile, withMerges } from './sops-file.js';
+import { mapLeaves, NoKeys, readSopsFile, withMerges } from './sops-file.js';
 
 interface EnvKey {
   env: string;
@@ -22,7 +22,7 @@ function readVariables(keys: readonly EnvKey[]): ValueMap {
   const missing = new Set(keys.map(({ env }) => env).filter((env) => process.env[env] === undefined));
   if (missing.size === 0) return new Map(keys.map(({ env, key }) => [key, process.env[env] ?? '']));
   const subject = missing.size === 1 ? 'an environment variable is' : 'environment variables are';
-  throw new NylError(`${subject} not set: ${[...missing].join(', ')}`, {
+  throw new NoKeys(`${subject} not set: ${[...missing].join(', ')}`, {
     hint: 'export each variable that the store lists; --stub-secrets needs none',
   });
 }

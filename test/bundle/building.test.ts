@@ -233,6 +233,18 @@ describe('a bundle is not written', () => {
     return message;
   };
 
+  test('with a store that its key shows to be edited', async () => {
+    vi.stubEnv('SOPS_AGE_KEY', key.secretKey);
+    const files = {
+      'nyl-deployment.yaml':
+        deployment({ secretStores: { s: { type: 'Sops', path: 's.yaml' } } }) +
+        application('app', '{package: ./app, values: {a: {{ Secrets.s.get("a") }} }}'),
+      'app/a.yaml': configMap('a'),
+      's.yaml': encrypt({ a: 'one', b: 'two' }, key).replace(/^b: .*\n/m, ''),
+    };
+    expect(await attempt(files)).toMatch(/changed after it was encrypted/);
+  });
+
   test('with a store in plain text', async () => {
     const secretStores = { default: { type: 'Sops', path: 'secrets.yaml' } };
     const files = { ...oneApplication({ secretStores }), 'app/a.yaml': configMap('a'), 'secrets.yaml': 'a: b' };
