@@ -16,7 +16,7 @@ export interface DeploymentFile {
 
 /** Where the first document ends: at the first marker that has content before it. */
 function firstDocumentEnd(text: string): number {
-  const content = /^(?!%|(?:---|\.\.\.)?[ \t]*(?:#.*)?\r?$).*/m.exec(text);
+  const content = /^(?!%|(?:---|\.\.\.)?[ \t]*(?:#.*)?$).*/m.exec(text);
   if (!content) return text.length;
   const marker = /^(?:---|\.\.\.)(?=\s|$)/gm;
   marker.lastIndex = content.index + content[0].length;
@@ -35,7 +35,7 @@ function readHead(head: string, path: string): YamlDocument | undefined {
 }
 
 export function readDeploymentFile(path: string): DeploymentFile {
-  const text = readText(path);
+  const text = readText(path).replace(/\r\n?/g, '\n');
   const head = text.slice(0, firstDocumentEnd(text));
   const document = readHead(head, path);
   if (!document || (document.value instanceof Map && document.value.get('kind') === 'Application')) {

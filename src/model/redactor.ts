@@ -1,4 +1,5 @@
 import { NylError } from './errors.js';
+import { memo } from './memo.js';
 import { isUnknown, SpelledNumber, type Value } from './value.js';
 
 export const MASK = '<redacted>';
@@ -29,14 +30,54 @@ function spellings(secret: string): string[] {
   ];
 }
 
-function wholeWordPattern(text: string): string {
-  return `(?<![A-Za-z0-9])${text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}(?![A-Za-z0-9])`;
+function wholeWords(texts: string[]): RegExp {
+  const escaped = texts.sort((a, b) => b.length - a.length).map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
+  return new RegExp(`(?<![A-Za-z0-9])(?:${escaped.join('|')})(?![A-Za-z0-9])`, 'g');
+}
+
+/** A number made of the last six characters that were rolled in. */
+const roll = (hash: number, code: number) => ((hash << 5) ^ code) & 0x3fffffff;
+
+/** Finds any of a set of strings, each of at least six characters, in one pass however many there are. */
+class TextIndex {
+  readonly #texts = new Set<string>();
+  readonly #lengthsByStart = new Map<number, Set<number>>();
+
+  add(text: string): void {
+    let hash = 0;
+    for (let at = 0; at < DISTINCTIVE_LENGTH; at++) hash = roll(hash, text.charCodeAt(at));
+    memo(this.#lengthsByStart, hash, () => new Set<number>()).add(text.length);
+    this.#texts.add(text);
+  }
+
+  /** `text` with one mask for each run of matches that overlap. */
+  mask(text: string): string {
+    if (this.#texts.size === 0) return text;
+    let [masked, covered, hash] = ['', 0, 0];
+    for (let at = 0; at < text.length; at++) {
+      hash = roll(hash, text.charCodeAt(at));
+      const lengths = this.#lengthsByStart.get(hash);
+      const start = at + 1 - DISTINCTIVE_LENGTH;
+      if (lengths === undefined || start < 0) continue;
+      for (const length of lengths) {
+        const end = start + length;
+        if (end <= covered || end > text.length || !this.#texts.has(text.slice(start, end))) continue;
+        if (start >= covered) masked += text.slice(covered, start) + MASK;
+        covered = end;
+      }
+    }
+    return masked + text.slice(covered);
+  }
 }
 
 /** Knows the secrets of one run, and takes them out of text in their common encodings. */
 export class Redactor {
   readonly #secrets = new Set<string>();
-  #patterns: { long: string[]; short: RegExp | undefined } | undefined;
+  /** Most runs never redact, so secrets are indexed on first need. */
+  readonly #unindexed: string[] = [];
+  readonly #long = new TextIndex();
+  readonly #short = new Set<string>();
+  #shortPattern: RegExp | undefined;
 
   /** Registers every string and number in `secret`. */
   add(secret: Value): void {
@@ -45,7 +86,7 @@ export class Redactor {
     else if (typeof secret === 'object') for (const item of secret.values()) this.add(item);
     else if (String(secret).trim() !== '' && !this.#secrets.has(String(secret))) {
       this.#secrets.add(String(secret));
-      this.#patterns = undefined;
+      this.#unindexed.push(String(secret));
     }
   }
 
@@ -59,15 +100,18 @@ export class Redactor {
 
   redact(text: string): string {
     const masked = this.redactDistinctive(text);
-    const short = this.#patterns?.short;
-    return short ? masked.replace(short, MASK) : masked;
+    if (this.#short.size === 0) return masked;
+    this.#shortPattern ??= wholeWords([...this.#short]);
+    return masked.replace(this.#shortPattern, MASK);
   }
 
   /** Leaves short secrets such as `no` or `80`, which data also holds by chance. */
   redactDistinctive(text: string): string {
-    this.#patterns ??= this.#compile();
-    // Searched as text: a regular expression has a size limit that a certificate bundle passes.
-    return this.#patterns.long.reduce((rest, spelling) => rest.replaceAll(spelling, MASK), text);
+    for (const spelling of this.#unindexed.splice(0).flatMap(spellings)) {
+      if (spelling.length >= DISTINCTIVE_LENGTH) this.#long.add(spelling);
+      else if (this.#short.size < this.#short.add(spelling).size) this.#shortPattern = undefined;
+    }
+    return this.#long.mask(text);
   }
 
   /** A copy of `error` that is safe to show. Any other exception becomes a `NylError` too. */
@@ -84,15 +128,6 @@ export class Redactor {
       hint: hint && this.redact(hint),
       others: others.map((other) => this.scrub(other)),
     });
-  }
-
-  #compile() {
-    const all = [...new Set([...this.#secrets].flatMap(spellings))].sort((a, b) => b.length - a.length);
-    const short = all.filter((text) => text.length < DISTINCTIVE_LENGTH);
-    return {
-      long: all.filter((text) => text.length >= DISTINCTIVE_LENGTH),
-      short: short.length > 0 ? new RegExp(short.map(wholeWordPattern).join('|'), 'g') : undefined,
-    };
   }
 }
 

@@ -74,6 +74,7 @@ describe('reading', () => {
   test.each([
     ['a: 1\na: 2', /"a" appears twice\n {2}f.yaml:2:1/],
     ['a:\n\tb: 1', /f.yaml:2:1[\s\S]*indent with spaces/],
+    ['a: 1\nb:\u00a02\nc: 3', /no-break space/],
     ['a: {{ x }}', /a key must be text/],
     ['a: !important', /unknown YAML tag/],
     ['a: *x', /no anchor/],
@@ -107,6 +108,10 @@ describe('writing', () => {
   test.each(['1.1', '1.2'])('strings stay strings for a YAML %s reader', (version) => {
     const strings = fc.sample(text, { seed: 3, numRuns: 4000 });
     expect(parse(writeYaml(strings), { version })).toEqual(strings);
+  });
+
+  test('a decimal keeps its zeros', () => {
+    expect(writeYaml(readYaml('[1.10, 2.0, 0644, 1e3]', 'f')[0].value)).toBe('- 1.10\n- 2.0\n- 420\n- 1000\n');
   });
 
   test('the layout is the usual one', () => {

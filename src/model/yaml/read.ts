@@ -56,8 +56,12 @@ export function parseYaml(text: string, locate: Reading['locate']): Document.Par
   const documents = parseAllDocuments(text, { schema: 'failsafe', uniqueKeys: false, prettyErrors: false });
   const [error] = 'empty' in documents ? documents.errors : documents.flatMap((document) => document.errors);
   if (!error) return documents;
-  const hint = HINTS[error.code] ?? 'mend the YAML at or just before this place';
-  throw new NylError(`invalid YAML: ${error.message}`, { location: locate(error.pos[0]), hint });
+  const location = locate(error.pos[0]);
+  const line = text.slice(text.lastIndexOf('\n', error.pos[0]) + 1, error.pos[1] + 1);
+  const hint = line.includes('\u00a0')
+    ? 'replace the no-break space here with an ordinary one'
+    : (HINTS[error.code] ?? 'mend the YAML at or just before this place');
+  throw new NylError(`invalid YAML: ${error.message}`, { location, hint });
 }
 
 /** The value of an unquoted scalar. */
@@ -228,7 +232,7 @@ export function toDocument(document: Document.Parsed, reading: Reading): YamlDoc
 }
 
 function read(text: string, file: string, options: Omit<Reading, 'locate'> & { confidential?: boolean }) {
-  const source = text.replaceAll('\r\n', '\n');
+  const source = text.replace(/\r\n?/g, '\n');
   const locate = (offset: number) => {
     const location = locationAt(file, source, offset);
     return options.confidential ? { ...location, excerpt: undefined } : location;

@@ -8,6 +8,7 @@ const WORDS = /^[\w/](?:[\w./=@+-]|[: ](?=[\w/]))*$/;
 const AMBIGUOUS = /^(?:[-+.]?\d[\w.:+ -]*(?<![MGKTP]i|\dm)|[-+._\d]+|[-+.\d]*[eE][-+]?\d+|=|<<|(?:---|\.\.\.).*)$/;
 // go-yaml rejects these, or reads them as line breaks, unless they are escaped.
 const UNPRINTABLE = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g;
+const DECIMAL = /^-?(0|[1-9]\d*)\.\d+$/;
 const MAX_IMPLICIT_KEY = 1000;
 
 function quoted(text: string): string {
@@ -25,7 +26,8 @@ function styled(text: string): string {
 
 /** A scalar, or an empty list or map. */
 function leaf(value: Json | Value, indent: string): string {
-  if (value instanceof SpelledNumber) return leaf(value.value, indent);
+  // Every reader takes `1.10` alike, which cannot be said of `0644` or `1e3`.
+  if (value instanceof SpelledNumber) return DECIMAL.test(value.spelling) ? value.spelling : leaf(value.value, indent);
   if (typeof value === 'object' && value !== null) return Array.isArray(value) ? '[]' : '{}';
   // YAML 1.1 wants a point in a number with an exponent.
   if (typeof value !== 'string') return String(value).replace(/^(-?\d+)e/, '$1.0e');
