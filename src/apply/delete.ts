@@ -39,19 +39,12 @@ interface Deletion {
 async function deleteHooksOf(target: Target, { rendered, releases }: Surveyed, surveyed: Survey): Promise<DeleteHooks> {
   const installed = releases.filter(({ recorded }) => recorded);
   const settled = installed.map((each) => settleRelease(each, ({ id }) => surveyed.live.get(id), { now: Date.now() }));
-  const plan = (event: string) =>
-    planHooks(
-      rendered.name,
-      settled.flatMap(({ objects }) => hooksFor(event, objects)),
-      surveyed,
-      target,
-    );
+  const hooksOf = (event: string) => settled.flatMap(({ objects }) => hooksFor(event, objects));
+  const plan = (event: string) => planHooks(rendered.name, hooksOf(event), surveyed, target);
   const [pre, post] = await Promise.all([plan('pre-delete'), plan('post-delete')]);
   throwAll([...pre, ...post].flatMap(({ refusal }) => refusal ?? []));
-  if (
-    target.compilation.options.stubSecrets &&
-    [...pre, ...post].some(({ object }) => unknownPaths(object).length > 0)
-  ) {
+  const { stubSecrets } = target.compilation.options;
+  if (stubSecrets && [...pre, ...post].some(({ object }) => unknownPaths(object).length > 0)) {
     throw new NylError(`a delete hook of "${rendered.name}" needs a secret`, { hint: 'leave out --stub-secrets' });
   }
   return { pre, post };
@@ -78,11 +71,8 @@ async function planDeletion(target: Target, all: Inventories, globs?: readonly s
   const inventories = selected.flatMap((name) => all.get(name) ?? []).filter(({ handedOver }) => !handedOver);
   const names = new Set(inventories.map(({ application }) => application));
   const inSource = target.compilation.applications.map(({ name }) => name);
-  const surveyed = await survey(
-    target,
-    inSource.filter((name) => names.has(name)),
-    all,
-  );
+  const renderable = inSource.filter((name) => names.has(name));
+  const surveyed = await survey(target, renderable, all);
   const hooks = await Promise.all(
     surveyed.applications.map(
       async (each) => [each.rendered.name, await deleteHooksOf(target, each, surveyed)] as const,

@@ -134,7 +134,10 @@ export class Run {
   }
 
   #watched({ plan, written }: Progress) {
-    const changes = plan.changes.filter(({ object }) => hasHealth(object.id));
+    // A CRD is read whole only until an apply has seen it established.
+    const changes = plan.changes.filter(
+      ({ object: { id }, live }) => hasHealth(id) || (isDefinition(id) && live?.spec),
+    );
     return changes.map((change) => ({ change, state: written.get(keyOf(change.object.id)) ?? change.live }));
   }
 

@@ -4,7 +4,7 @@ import { type JsonObject, stringAt } from '../model/json.js';
 import { fromSecret, type Inventory, inventoryName, inventorySelector, toSecret } from '../plan/inventory.js';
 import type { Owner } from '../plan/owner.js';
 
-export const DEFAULT_STATE_NAMESPACE = 'nyl-system';
+const DEFAULT_STATE_NAMESPACE = 'nyl-system';
 
 const SECRET = { group: '', kind: 'Secret' };
 

@@ -7,7 +7,7 @@ import { idOf } from './manifest.js';
 import type { Mask } from './masks.js';
 import { nameOf, type Owner, ownerId, slug } from './owner.js';
 
-export const INVENTORY_VERSION = 1;
+const INVENTORY_VERSION = 1;
 
 /** An object that nyl wrote, or was about to write. */
 export interface Entry extends ResourceId {
@@ -98,9 +98,6 @@ export function toSecret(owner: Owner, namespace: string, inventory: Inventory):
     data: { [DATA_KEY]: pack(owner, inventory).toString('base64') },
   };
 }
-
-export const isInventory = (object: JsonObject) =>
-  stringAt(object, 'metadata', 'labels', INVENTORY_LABEL) !== undefined;
 
 function unpack(secret: JsonObject): (Inventory & { version: number }) | undefined {
   try {

@@ -12,7 +12,7 @@ export interface Owner {
 
 // Labels and not annotations: they can be selected by, and they leave a Deployment's generation alone.
 export const DEPLOYMENT_LABEL = 'nyl/deployment';
-export const ENVIRONMENT_LABEL = 'nyl/environment';
+const ENVIRONMENT_LABEL = 'nyl/environment';
 
 export const nameOf = ({ name }: Owner) => name ?? 'default';
 
@@ -57,7 +57,7 @@ export function isOurs(live: JsonObject, owner: Owner, recordedUid?: string): bo
   return uidOf(live) === recordedUid || writersOf(live).some(({ manager }) => manager === FIELD_MANAGER);
 }
 
-export function describeOwner({ name, environment }: Owner): string {
+function describeOwner({ name, environment }: Owner): string {
   return `deployment "${nameOf({ name })}"${environment === undefined ? '' : ` (environment ${environment})`}`;
 }
 

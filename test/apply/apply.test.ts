@@ -265,6 +265,14 @@ describe('order and health', () => {
     await project.apply({ wait: false });
   });
 
+  test('a CRD that is not accepted fails this apply and the next', async () => {
+    await kube.apply(crd('Clash', 'clash.example.com'));
+    const second = crd('Other', 'clash.example.com');
+    second.spec.names.kind = 'Clash';
+    const project = bench.project('clash').source({ web: [second] });
+    for (const _ of [1, 2]) expect(await refusal(project.apply())).toMatch(/others.clash.example.com has failed/);
+  });
+
   test('a claim that is bound only once it is used is not waited for', async () => {
     const storage = {
       apiVersion: 'storage.k8s.io/v1',
