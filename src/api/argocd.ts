@@ -100,7 +100,7 @@ export function argocdHandover(options: HandoverOptions = {}): Promise<HandoverR
     return withTarget(compilation, settings, async (target) => {
       if (argocdContext === undefined) return handOver(target, target.cluster, options);
       const file = settings.kubeconfig ?? compilation.deployment.cluster.kubeconfig;
-      const argocd = await connect(project.session, { context: argocdContext, kubeconfig: file });
+      const argocd = await connect(project.session, { context: argocdContext, kubeconfig: file, signal });
       return handOver(target, argocd, options).finally(argocd.close);
     });
   });

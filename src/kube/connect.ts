@@ -25,7 +25,8 @@ async function checkIdentity({ client, context, server }: Cluster, expected: str
 }
 
 /** Like `connect`, over a route that is open already. Closing the cluster closes the route. */
-export async function connectOver(session: Session, route: Route, { id, retryMs }: ClusterSettings): Promise<Cluster> {
+export async function connectOver(session: Session, route: Route, settings: ClusterSettings): Promise<Cluster> {
+  const { id, retryMs, signal } = settings;
   const { access, endpoint, tunnel } = route;
   const server = endpoint.server.origin;
   const client = new Client(session, new Transport(endpoint), new Credentials(session, route), {
@@ -37,12 +38,16 @@ export async function connectOver(session: Session, route: Route, { id, retryMs 
     await client.close();
     await tunnel?.close();
   });
+  signal?.addEventListener('abort', cluster.close);
   try {
+    signal?.throwIfAborted();
     await Promise.all([cluster.discovery(), id !== undefined && checkIdentity(cluster, id)]);
     return cluster;
   } catch (error) {
     await cluster.close();
-    throw error;
+    throw signal?.aborted ? signal.reason : error;
+  } finally {
+    signal?.removeEventListener('abort', cluster.close);
   }
 }
 

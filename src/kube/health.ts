@@ -1,5 +1,5 @@
-// The rules of Kubernetes' kstatus library, but for these: a Job must complete, a failed Pod has failed,
-// and a Pod that waits for a node has not, since an autoscaler may be adding one.
+// The rules of Kubernetes' kstatus library, but for these: a Job must complete; a failed Pod has failed, and one
+// that waits for a node has not, since an autoscaler may be adding one; a paused Deployment need not finish a rollout.
 import { type JsonObject, objectsAt, stringAt, valueAt } from '../model/json.js';
 import { groupKind, groupOf } from '../model/resource.js';
 

@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
-// The parser of client-node's `KubeConfig`. The class itself takes 60 ms to load, mostly for API clients that nyl does not use.
+// The parser of client-node's `KubeConfig`. The class itself is slow to load, as it brings every API client along.
 import {
   type Cluster as ClusterEntry,
   newClusters,

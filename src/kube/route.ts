@@ -19,6 +19,8 @@ export interface ClusterSettings {
   ssh?: SshSpec;
   /** For how long a request is retried. */
   retryMs?: number;
+  /** Ends the wait for the first answer. It has no effect once the connection stands. */
+  signal?: AbortSignal;
 }
 
 export interface ClusterFlags {
@@ -36,8 +38,11 @@ export interface Route {
   tunnel?: Tunnel;
 }
 
-export function clusterSettings({ context, kubeconfig, id, ssh }: ClusterSpec, flags: ClusterFlags): ClusterSettings {
-  const settings = { context: flags.context ?? context, kubeconfig, id, ssh };
+export function clusterSettings(
+  { context, kubeconfig, id, ssh }: ClusterSpec,
+  flags: ClusterFlags & { signal?: AbortSignal },
+): ClusterSettings {
+  const settings = { context: flags.context ?? context, kubeconfig, id, ssh, signal: flags.signal };
   if (flags.kubeconfig === undefined) return settings;
   return { ...settings, kubeconfig: resolve(flags.kubeconfig), ssh: ssh && { ...ssh, kubeconfigPath: undefined } };
 }
@@ -57,7 +62,7 @@ async function remoteAccess(host: SshHost, path: string, context: string | undef
 
 export async function openRoute(session: Session, settings: ClusterSettings): Promise<Route> {
   const { ssh, context } = settings;
-  const host = ssh && new (await import('./ssh.js')).SshHost(session, ssh);
+  const host = ssh && new (await import('./ssh.js')).SshHost(session, ssh, settings.signal);
   const { access, read } =
     host && ssh.kubeconfigPath ? await remoteAccess(host, ssh.kubeconfigPath, context) : localAccess(settings);
   const { caData, caFile, proxyUrl, tlsServerName, skipTLSVerify } = access.cluster;

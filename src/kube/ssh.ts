@@ -68,6 +68,7 @@ export class SshHost {
   constructor(
     private readonly session: Session,
     private readonly spec: SshSpec,
+    private readonly signal?: AbortSignal,
   ) {
     const { host, user, port, identityFile } = spec;
     this.name = checked('host', host);
@@ -84,7 +85,7 @@ export class SshHost {
   async readFile(path: string): Promise<string> {
     const command = `sh -c 'IFS= read -r path && exec ${this.spec.sudo ? 'sudo -n ' : ''}cat -- "$path"'`;
     const args = [...asOptions('ClearAllForwardings=yes'), ...this.#login, command];
-    const options = { input: `${path.replace(/^~\//, '')}\n`, timeoutMs: this.#loginMs };
+    const options = { input: `${path.replace(/^~\//, '')}\n`, timeoutMs: this.#loginMs, signal: this.signal };
     const { exitCode, stdout, stderr } = await runProgram(this.session, this.#program, args, options);
     if (exitCode === 0) return stdout;
     if (exitCode === 255) throw this.#loginFailure(stderr);
@@ -122,9 +123,10 @@ export class SshHost {
     };
 
     for (const deadline = Date.now() + this.#loginMs; !(await isListening(port)); await sleep(POLL_MS)) {
-      if (isOpen && Date.now() < deadline) continue;
+      if (isOpen && Date.now() < deadline && !this.signal?.aborted) continue;
       const reason = isOpen ? `${said}\nno answer in ${this.#loginMs / 1000} s` : said;
       await close();
+      this.signal?.throwIfAborted();
       throw this.#loginFailure(reason);
     }
     const fault = () => {

@@ -58,8 +58,10 @@ function answerTo(request: ClientRequest, body: string | undefined): Promise<Htt
       request.destroy();
     };
     timer = setTimeout(giveUp(CONNECT_TIMEOUT_MS), CONNECT_TIMEOUT_MS);
-    // A request is flushed only once the connection stands, through any proxy and the TLS handshake.
-    request.on('finish', () => clearTimeout(timer));
+    request.on('socket', (socket) => {
+      if (request.reusedSocket || request.protocol === 'http:') clearTimeout(timer);
+      else socket.once('secureConnect', () => clearTimeout(timer));
+    });
     request.setTimeout(ANSWER_TIMEOUT_MS, giveUp(ANSWER_TIMEOUT_MS));
     request.on('error', reject);
     request.on('response', (response) => readResponse(response).then(resolve, reject));
@@ -67,7 +69,7 @@ function answerTo(request: ClientRequest, body: string | undefined): Promise<Htt
   }).finally(() => clearTimeout(timer));
 }
 
-/** Keep-alive connections to one API server. This is `node:https`, which loads 40 ms sooner than undici. */
+/** Keep-alive connections to one API server. It uses `node:https`, since undici is slow to load. */
 export class Transport {
   /** A connection is bound to its client certificate, so a new certificate needs new connections. */
   readonly #pools = new Map<string | undefined, Promise<https.RequestOptions & { agent: http.Agent }>>();

@@ -55,6 +55,13 @@ describe('the right cluster', () => {
     await expect(open(proxy, { retryMs: 100 })).rejects.toThrow(`cannot reach the cluster at ${proxy.server}`);
   });
 
+  test('the wait for a silent server can be interrupted', async () => {
+    const controller = new AbortController();
+    const proxy = await kube.proxy();
+    proxy.intercept = () => new Promise(() => controller.abort(new Error('interrupted')));
+    await expect(open(proxy, { signal: controller.signal })).rejects.toThrow('interrupted');
+  });
+
   test('proxy-url leads through an HTTP proxy, whose password stays secret', async () => {
     const seen = new Set();
     const address = await listening(
