@@ -40,6 +40,8 @@ const blockEnds = new Map<number, RegExp>();
 const blockEnd = (column: number) =>
   memo(blockEnds, column, () => new RegExp(`\\n(?! {${column + 1}}| {${column}}-[ \\n]| *[\\n#])`, 'g'));
 
+// In quotes, these mean something else to go-yaml than to the standard.
+const GO_YAML_ONLY = /[\u2028\u2029]|\\'/;
 const DOCUMENT_END = /\.\.\.\s/y;
 
 const [SPACE, NEWLINE, HASH, DASH] = [32, 10, 35, 45];
@@ -208,6 +210,7 @@ class Scanner {
       }
     }
     const value = text.slice(this.#at + 1, end);
+    if (GO_YAML_ONLY.test(value)) throw UNUSUAL;
     this.#finishLine(end + 1);
     return value;
   }

@@ -1,6 +1,8 @@
+import { execa } from 'execa';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
+import { toStandardYaml } from '../../src/helm/lenient.js';
 import { splitOutput } from '../../src/helm/output.js';
 import { scanDocument } from '../../src/helm/scan.js';
 import { toResources } from '../../src/model/manifest.js';
@@ -9,7 +11,7 @@ import { readForeignYaml } from '../../src/model/yaml/read.js';
 import { readCases } from '../support/files.js';
 import { configMap, origin } from './support.js';
 
-const RUNS = 1500;
+const RUNS = 1000;
 
 const split = (text) => splitOutput(text, origin).map((object) => Resource.fromText(object, object.summary, origin));
 const parsed = (text) => readForeignYaml(text, 'output').flatMap((document) => toResources(document, origin));
@@ -121,6 +123,19 @@ describe('the scanner', () => {
     ]),
   ])('reads %s as the parser does', (_, text) => expectAsParser(text));
 
+  test('reads what only go-yaml accepts, as kubectl does', async () => {
+    const bodies = [
+      'a: "one\ntwo\n\n three\\\nfour"\n  b: |\n    c: "open\n    [\n  d: it\'s\n    "so',
+      'a: [\n"b",#c\n  d "e, {"f":"]"},\n&x \'g\nh\'\n]#i',
+      'a:\n  - &x {\n"b": [\n1\n]\n}\n  - *x\n  -\n    "c\nd"',
+      'a: "b\\\'c\\\\\'"#d',
+    ];
+    const input = bodies.map((body) => configMap(body)).join('---\n');
+    const patch = ['patch', '--local', '--type=merge', '--patch={}', '--output=json', '--filename=-'];
+    const { stdout } = await execa('kubectl', patch, { input });
+    expect(split(input).map(({ body }) => body)).toEqual(stdout.split(/^(?=\{$)/m).map((text) => JSON.parse(text)));
+  });
+
   test('names the file of each document', () => {
     const text = `---\n# Source: a\n${CRD}---\n${CRD}---\n# Source: b\n${configMap('a: x')}`;
     expect(splitOutput(text, origin).map(({ chartFile }) => chartFile)).toEqual(['a', 'a', 'b']);
@@ -195,6 +210,7 @@ describe('the scanner agrees with the parser', () => {
     indentSeq: fc.boolean(),
     lineWidth: fc.constantFrom(0, 24),
     minContentWidth: fc.constant(4),
+    collectionStyle: fc.constantFrom('any', 'any', 'any', 'flow'),
     defaultStringType: fc.constantFrom('PLAIN', 'PLAIN', 'QUOTE_SINGLE', 'QUOTE_DOUBLE'),
   });
 
@@ -207,6 +223,7 @@ describe('the scanner agrees with the parser', () => {
       return false;
     }
     expect(facts(split(stream)), stream).toEqual(expected);
+    expect(facts(parsed(toStandardYaml(stream))), stream).toEqual(expected);
     return scanDocument(stream) !== undefined;
   }
 

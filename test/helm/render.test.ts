@@ -55,7 +55,7 @@ describe.each(['helm3', 'helm4'])('%s', (program) => {
   });
 
   test('values arrive byte for byte, and in no argument', async () => {
-    const texts = [...readCases('awkward-values.json').strings, '08540123', '1e3', 'on', 'a\u0085b', 'a\u2028 b😀'];
+    const texts = [...readCases('awkward-values.json').strings, '08540123', '1e3', 'on', 'a\u2028b😀', 'a\u0085b'];
     const chart = writeChart(
       configMap(
         'encoded: {{ toJson .Values.texts | b64enc }}\n  printed: {{- toYaml .Values.texts | nindent 4 }}\n  z: z',
@@ -64,7 +64,8 @@ describe.each(['helm3', 'helm4'])('%s', (program) => {
     const { resources, commands } = await render(requestFor(chart, { values: { texts } }));
     const { encoded, printed } = resources[0].body.data;
     expect(JSON.parse(Buffer.from(encoded, 'base64').toString())).toEqual(texts);
-    expect(printed.slice(0, -2)).toEqual(texts.slice(0, -2));
+    // Helm's own toYaml loses U+0085.
+    expect(printed.slice(0, -1)).toEqual(texts.slice(0, -1));
     expect(commands.join()).not.toContain('08540123');
   });
 

@@ -1,0 +1,144 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { create } from 'tar';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { failure, nyl } from '../support/cli.js';
+import { readTree, writeTree } from '../support/files.js';
+import { application, configMap, deployment } from '../support/manifests.js';
+import { LOGIN, startRegistry } from '../support/registry.js';
+
+const servers = { open: undefined, guarded: undefined };
+const digests = {};
+const craneEnv = {};
+
+const crane = async (...args) => (await execa('crane', args, { env: craneEnv })).stdout;
+
+async function pushImage(name, ...flags) {
+  const dir = writeTree({ name });
+  create({ file: join(dir, 'layer.tar'), cwd: dir, sync: true }, ['name']);
+  return (await crane('append', '--new_layer', join(dir, 'layer.tar'), '--new_tag', name, ...flags)).split('@')[1];
+}
+
+beforeAll(async () => {
+  [servers.open, servers.guarded] = await Promise.all([startRegistry(), startRegistry({ tls: true, auth: true })]);
+  const { open, guarded } = servers;
+  const auths = { [guarded.host]: LOGIN };
+  Object.assign(craneEnv, {
+    SSL_CERT_FILE: guarded.caFile,
+    DOCKER_CONFIG: writeTree({ 'config.json': JSON.stringify({ auths }) }),
+  });
+  const platforms = [`${open.host}/multi:amd64`, `${open.host}/multi:arm64`];
+  [digests.old, digests.app, digests.private] = await Promise.all([
+    pushImage(`${open.host}/team/app:old`),
+    pushImage(`${open.host}/team/app:latest`),
+    pushImage(`${guarded.host}/team/app:latest`),
+    ...platforms.map((name) => pushImage(name, '--oci-empty-base')),
+  ]);
+  await crane('index', 'append', '--tag', `${open.host}/multi:1`, ...platforms.flatMap((name) => ['--manifest', name]));
+  digests.multi = await crane('digest', `${open.host}/multi:1`);
+});
+afterAll(() => Promise.all(Object.values(servers).map((server) => server?.stop())));
+
+function project(
+  extra,
+  rewrite,
+  access = { username: LOGIN.username, password: { store: 'ci', key: 'PASSWORD' }, caFile: 'ca.pem' },
+) {
+  const { open, guarded } = servers;
+  const repositories = [
+    { url: `oci://${open.host}`, plainHttp: true },
+    { url: `oci://${guarded.host}`, ...access },
+  ];
+  const spec = {
+    secretStores: { ci: { type: 'Env', keys: ['PASSWORD'] } },
+    repositories,
+    environments: { site: { images: { extra, rewrite } } },
+  };
+  return writeTree({
+    'nyl-deployment.yaml': deployment(spec) + application('web', { package: './web' }),
+    'web/all.yaml': configMap('a'),
+    'ca.pem': readFileSync(guarded.caFile),
+  });
+}
+
+const env = { PASSWORD: LOGIN.password };
+const bundleArgs = (path, file = join(writeTree(), 'bundle.tar')) => ['bundle', path, '--with-images', '-o', file];
+const pushArgs = (file) => ['images', 'push', file, '--env', 'site'];
+
+async function bundle(path) {
+  const args = bundleArgs(path);
+  const { exitCode, stderr } = await nyl(args, { env });
+  expect(exitCode, stderr).toBe(0);
+  return args.at(-1);
+}
+
+test('images reach a mirror with a login and a CA, with all their platforms and their digests', async () => {
+  const { open, guarded } = servers;
+  const extra = [
+    `${open.host}/team/app`,
+    `${open.host}/team/app:latest@${digests.old}`,
+    `${open.host}/multi:1`,
+    `${guarded.host}/team/app`,
+  ];
+  const path = project(extra, [{ from: open.host, to: `${guarded.host}/mirror` }]);
+  const [file, again] = await Promise.all([bundle(path), bundle(path)]);
+  expect(readFileSync(file).equals(readFileSync(again))).toBe(true);
+  expect(readFileSync(file).includes(LOGIN.password)).toBe(false);
+
+  const [HOME, TMPDIR] = [writeTree(), writeTree()];
+  const { exitCode, stdout, stderr } = await nyl([...pushArgs(file), '-v'], { env: { ...env, HOME, TMPDIR } });
+  expect(exitCode, stderr).toBe(0);
+  const mirror = `${guarded.host}/mirror`;
+  expect(stdout.trim().split('\n')).toEqual(
+    [
+      `${mirror}/multi:1@${digests.multi}`,
+      `${mirror}/team/app:latest@${digests.app}`,
+      `${mirror}/team/app:latest@${digests.old}`,
+    ].sort(),
+  );
+  expect(stderr).toContain(`warning: ${guarded.host}/team/app:latest was not pushed`);
+  expect(await crane('digest', `${mirror}/team/app`)).toBe(digests.app);
+  expect(await crane('digest', `${mirror}/team/app@${digests.old}`)).toBe(digests.old);
+  const { manifests } = JSON.parse(await crane('manifest', `${mirror}/multi:1@${digests.multi}`));
+  expect(manifests).toHaveLength(2);
+  for (const { digest } of manifests)
+    expect(await crane('validate', '--remote', `${mirror}/multi@${digest}`)).toMatch(/^PASS/);
+  expect(stderr + JSON.stringify([readTree(HOME), readTree(TMPDIR)])).not.toMatch(/r0bot|<redacted>/);
+});
+
+test('two images that would overwrite each other in the mirror are refused', async () => {
+  const { open, guarded } = servers;
+  const hosts = [open.host, guarded.host];
+  const path = project(
+    hosts.map((host) => `${host}/team/app`),
+    hosts.map((from) => ({ from, to: `${open.host}/clash` })),
+  );
+  expect(await failure(pushArgs(await bundle(path)), { env })).toContain(
+    `both become ${open.host}/clash/team/app:latest`,
+  );
+  expect(open.log()).not.toContain('/clash');
+});
+
+test('a failed pull says what to do', async () => {
+  const { open, guarded } = servers;
+  const errorOf = (image, access, more = {}) =>
+    failure(bundleArgs(project([image], [], access)), { env: { ...env, ...more } });
+  const [absent, untrusted, refused, noCrane] = await Promise.all([
+    errorOf(`${open.host}/team/app:absent`, undefined),
+    errorOf(`${guarded.host}/team/app`, {}),
+    errorOf(`${guarded.host}/team/app`, undefined, { PASSWORD: 'a-wrong-password' }),
+    errorOf(`${open.host}/team/app`, undefined, { PATH: writeTree() }),
+  ]);
+  expect(absent).toMatch(/could not pull .*team\/app:absent.*hint: check the name/s);
+  expect(untrusted).toMatch(/hint: give its caFile/);
+  expect(refused).toMatch(/hint: give a login/);
+  expect(refused).not.toContain('a-wrong-password');
+  expect(noCrane).toMatch(/crane was not found\nhint: install crane/);
+});
+
+test('a push needs layers and a mirror', async () => {
+  const path = project([`${servers.open.host}/team/app`], []);
+  expect(await failure(pushArgs(path))).toContain('is not a bundle with images');
+  expect(await failure(pushArgs(await bundle(path)))).toContain('there is no mirror');
+});
