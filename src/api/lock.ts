@@ -1,5 +1,5 @@
-import type { LockChange, LockResult } from '../bundle/locking.js';
-import type { ChartVersions } from '../bundle/outdated.js';
+import type { LockChange, LockResult } from '../project/locking.js';
+import type { ChartVersions } from '../project/outdated.js';
 import { type Options, withProject } from './open.js';
 
 export type { ChartVersions, LockChange, LockResult };
@@ -19,7 +19,7 @@ export interface OutdatedOptions extends Options {
 /** Pins every remote chart and Git source of all environments in `nyl-lock.yaml`. */
 export function lock(options: LockOptions = {}): Promise<LockResult> {
   return withProject(options, async (project) => {
-    const { checkLock, writeLock } = await import('../bundle/locking.js');
+    const { checkLock, writeLock } = await import('../project/locking.js');
     return options.check ? checkLock(project) : writeLock(project, options.update ?? false);
   });
 }
@@ -27,7 +27,7 @@ export function lock(options: LockOptions = {}): Promise<LockResult> {
 /** The locked, wanted and newest version of each remote chart. */
 export function outdated(options: OutdatedOptions = {}): Promise<ChartVersions[]> {
   return withProject(options, async (project) => {
-    const { findOutdated } = await import('../bundle/outdated.js');
+    const { findOutdated } = await import('../project/outdated.js');
     return findOutdated(project, options.pre ?? false);
   });
 }

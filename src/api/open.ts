@@ -1,5 +1,5 @@
-import { Project, type ProjectOptions } from '../bundle/project.js';
 import type { Compilation } from '../compile/compilation.js';
+import { Project, type ProjectOptions } from '../project/project.js';
 import { createSession, type SessionOptions } from '../system/session.js';
 
 export type { Project };

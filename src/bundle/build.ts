@@ -3,19 +3,26 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { displayPath, NylError } from '../model/errors.js';
 import { during } from '../model/session.js';
 import { suggestion } from '../model/suggest.js';
+import type { Project } from '../project/project.js';
+import { allEnvironments, hasOverrides } from '../project/survey.js';
+import {
+  BUNDLE_VERSION,
+  CONTENTS_FILE,
+  type Contents,
+  IMAGE_LIST_FILE,
+  isPlainPath,
+  MANIFEST_FILE,
+} from '../sources/bundles/format.js';
+import { isBundleName } from '../sources/bundles/resolver.js';
+import { type Content, digestOf, writeTarball } from '../sources/bundles/tarball.js';
 import { withStaging } from '../sources/folders.js';
+import { formatLock, LOCK_FILE } from '../sources/lock-file.js';
 import { pathKind } from '../system/files.js';
-import { BUNDLE_VERSION, CONTENTS_FILE, type Contents, IMAGE_LIST_FILE, isPlainPath, MANIFEST_FILE } from './format.js';
 import { Gatherer } from './gather.js';
 import { imageList, layerEntries } from './image-entries.js';
 import { Layout } from './layout.js';
-import { formatLock, LOCK_FILE } from './lock-file.js';
-import type { Project } from './project.js';
 import { proveComplete } from './proof.js';
-import { isBundleName } from './resolver.js';
 import { Selection } from './selection.js';
-import { allEnvironments, hasOverrides } from './survey.js';
-import { type Content, digestOf, writeTarball } from './tarball.js';
 
 export interface BuildOptions {
   /** The file to write. It is compressed unless its name ends in `.tar`. */

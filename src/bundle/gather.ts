@@ -5,17 +5,17 @@ import { findYamlFile } from '../config/target.js';
 import { displayPath, formatLocation, NylError, placed } from '../model/errors.js';
 import { type JsonObject, setOwn, valueAt } from '../model/json.js';
 import { STUB } from '../model/value.js';
+import type { Project } from '../project/project.js';
+import { type Survey, survey } from '../project/survey.js';
 import { isSopsFile } from '../secrets/sops-file.js';
 import { parseChartRepository, parsePackageReference } from '../sources/references.js';
 import type { PackageSource, Place } from '../sources/sources.js';
 import { pathKind, readText } from '../system/files.js';
 import type { LayoutInput } from './layout.js';
 import { mentionedSources } from './mentions.js';
-import type { Project } from './project.js';
 import { Recorder } from './recorder.js';
 import type { Selection } from './selection.js';
 import { credentialIn } from './strays.js';
-import { type Survey, survey } from './survey.js';
 
 const MISSING_VALUE = /^Values((?:\.[\w$-]+)+) is (?:required|not defined)/;
 const REQUIRED_FILTER = /\bValues((?:\.\w+)+)\s*\|\s*required\b/;
@@ -90,7 +90,7 @@ export class Gatherer {
   /** A package on its own has nobody to give it the values that it needs, so they are stubbed one by one. */
   async #survey(env: string | undefined, values: JsonObject): Promise<Survey> {
     try {
-      return await survey(this.project, { env, values }, { recorder: this.#recorder });
+      return await survey(this.project, { env, values }, this.#recorder.hooks);
     } catch (error) {
       if (this.project.target.kind !== 'package' || !(error instanceof NylError)) throw error;
       if (stubMissing(values, error)) return this.#survey(env, values);

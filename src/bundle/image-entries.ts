@@ -2,10 +2,10 @@ import { readdirSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { listImages } from '../compile/images.js';
 import { isUnknown } from '../model/value.js';
-import { IMAGE_LAYOUT } from './format.js';
-import type { Project } from './project.js';
-import { type Survey, survey } from './survey.js';
-import type { Content } from './tarball.js';
+import type { Project } from '../project/project.js';
+import { type Survey, survey } from '../project/survey.js';
+import { IMAGE_LAYOUT } from '../sources/bundles/format.js';
+import type { Content } from '../sources/bundles/tarball.js';
 
 const imagesIn = ({ compilation, applications }: Survey) =>
   listImages(applications, compilation.deployment.images.extra ?? []);

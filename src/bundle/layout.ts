@@ -2,8 +2,8 @@ import { realpathSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import type { Chart } from '../model/chart.js';
 import { memo } from '../model/memo.js';
+import type { BundledReference } from '../sources/bundles/format.js';
 import { isInside, pathKind } from '../system/files.js';
-import type { BundledReference } from './format.js';
 import type { Resolution } from './recorder.js';
 import type { Selection } from './selection.js';
 

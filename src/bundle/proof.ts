@@ -1,9 +1,9 @@
 import type { RenderedApplication } from '../model/application.js';
 import { displayPath, NylError } from '../model/errors.js';
 import { describeId, type Resource } from '../model/resource.js';
+import { Project } from '../project/project.js';
+import { renderAll, type Survey } from '../project/survey.js';
 import { isInside } from '../system/files.js';
-import { Project } from './project.js';
-import { renderAll, type Survey } from './survey.js';
 
 const objectsOf = (applications: RenderedApplication[]) =>
   applications.flatMap(({ resources, hooks }) => [...resources, ...hooks]);

@@ -1,6 +1,7 @@
 import type { Chart } from '../model/chart.js';
+import type { CompileHooks } from '../project/project.js';
+import { chartKey, keyText, packageKey, type ReferenceKey } from '../sources/bundles/format.js';
 import type { PackageSource, Resolver } from '../sources/sources.js';
-import { chartKey, keyText, packageKey, type ReferenceKey } from './format.js';
 
 /** `key.from` is still a real path on this machine. */
 export type Resolution = { key: ReferenceKey } & ({ package: PackageSource } | { chart: Chart });
@@ -21,7 +22,12 @@ export class Recorder {
     return [...new Map(all.map((source) => [source.path, source])).values()];
   }
 
-  watch(resolver: Resolver, environment: string | undefined): Resolver {
+  readonly hooks: CompileHooks = {
+    watch: (resolver, environment) => this.#watch(resolver, environment),
+    onPath: (path, file) => this.named.set(path, file),
+  };
+
+  #watch(resolver: Resolver, environment: string | undefined): Resolver {
     return {
       package: async (reference, from) => {
         const source = await resolver.package(reference, from);

@@ -6,9 +6,9 @@ import { displayPath, NylError } from '../model/errors.js';
 import { memo } from '../model/memo.js';
 import type { Session } from '../model/session.js';
 import { isSopsFile } from '../secrets/sops-file.js';
+import { MAX_SOURCE_BYTES } from '../sources/bundles/format.js';
 import { chartFilesIn } from '../sources/places.js';
 import { escapes, isInside, pathKind } from '../system/files.js';
-import { MAX_SOURCE_BYTES } from './format.js';
 import { type Mention, mentionedFiles, mentionedValuesFiles } from './mentions.js';
 import { credentialIn, hasStrayName } from './strays.js';
 

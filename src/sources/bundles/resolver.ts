@@ -1,9 +1,9 @@
-import type { Chart } from '../model/chart.js';
-import { displayPath, NylError } from '../model/errors.js';
-import { memo } from '../model/memo.js';
-import type { Session } from '../model/session.js';
-import { type ChartSpec, type PackageSource, type Place, packageAt, type Resolver } from '../sources/sources.js';
-import { isInside, pathKind } from '../system/files.js';
+import type { Chart } from '../../model/chart.js';
+import { displayPath, NylError } from '../../model/errors.js';
+import { memo } from '../../model/memo.js';
+import type { Session } from '../../model/session.js';
+import { isInside, pathKind } from '../../system/files.js';
+import { type ChartSpec, type PackageSource, type Place, packageAt, type Resolver } from '../sources.js';
 import type { Bundle } from './bundle.js';
 
 /** Any file that is not named like YAML is taken for a bundle. */

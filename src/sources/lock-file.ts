@@ -3,9 +3,9 @@ import { type Json, type JsonObject, stringAt, valueAt } from '../model/json.js'
 import { toJson } from '../model/value.js';
 import { readYaml, type YamlDocument } from '../model/yaml/read.js';
 import { writeYaml } from '../model/yaml/write.js';
-import { COMMIT } from '../sources/checkouts.js';
-import type { PinList } from '../sources/pins.js';
 import { pathKind, readText } from '../system/files.js';
+import { COMMIT } from './checkouts.js';
+import type { PinList } from './pins.js';
 
 export const LOCK_FILE = 'nyl-lock.yaml';
 const LOCK_VERSION = 1;

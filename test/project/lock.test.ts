@@ -3,13 +3,13 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { lock, outdated } from '../../src/index.js';
+import { bundled, objectsAt } from '../bundle/support.js';
 import { during, refusal } from '../sources/support.js';
 import { chartFiles, startHelmRepository, under } from '../support/charts.js';
 import { writeTree } from '../support/files.js';
 import { makeGitRepository, serveGit } from '../support/git.js';
 import { application, configMap, deployment, helmChart } from '../support/manifests.js';
 import { ageKey, encrypt } from '../support/sops.js';
-import { bundled, objectsAt } from './support.js';
 
 /** `dev` uses chart `demo` by a range. `prod` adds a Git package on a branch, whose chart depends on `db`. */
 async function setUp(files = {}) {

@@ -7,12 +7,11 @@ import { findTarget, type Target } from '../config/target.js';
 import { displayPath, NylError } from '../model/errors.js';
 import { once } from '../model/memo.js';
 import type { Session } from '../model/session.js';
+import type { Bundle } from '../sources/bundles/bundle.js';
+import { Bundles } from '../sources/bundles/resolver.js';
+import { LOCK_FILE, readLock } from '../sources/lock-file.js';
 import { type PinList, Pins } from '../sources/pins.js';
-import { Sources } from '../sources/sources.js';
-import type { Bundle } from './bundle.js';
-import { LOCK_FILE, readLock } from './lock-file.js';
-import type { Recorder } from './recorder.js';
-import { Bundles } from './resolver.js';
+import { type Resolver, Sources } from '../sources/sources.js';
 
 export interface ProjectOptions extends DeploymentOptions, CompileOptions {
   /** A deployment, a package or a bundle. By default, the nearest deployment at or above the working directory. */
@@ -26,7 +25,10 @@ export interface ProjectOptions extends DeploymentOptions, CompileOptions {
 export interface CompileHooks {
   /** Replaces the sources that follow the lock. */
   sources?: MakeSources;
-  recorder?: Recorder;
+  /** Stands between the compiler and what answers its references, bundles included. */
+  watch?(resolver: Resolver, environment: string | undefined): Resolver;
+  /** Learns of each path that a setting names, and of the file that it means. */
+  onPath?(path: string, file: string): void;
   /** Checks or changes the deployment's settings before anything is rendered. */
   adjust?(deployment: Deployment): Deployment;
 }
@@ -81,12 +83,13 @@ export class Project {
   }
 
   /** The deployment's settings. Nothing is rendered for them. */
-  deployment(options = this.options, recorder?: Recorder): Deployment {
+  deployment(options = this.options, onPath?: CompileHooks['onPath']): Deployment {
     const { target, bundle } = this;
     bundle?.checkEnvironment(options.env ?? (process.env.NYL_ENV || undefined));
     return loadDeployment(target, options, (path) => {
-      const file = bundle?.relocate(path) ?? absolute(dirname(target.path), path);
-      recorder?.named.set(path, file);
+      // What bundles never carry, such as a kubeconfig, is looked for beside them.
+      const file = bundle?.settingsFile(path) ?? absolute(dirname(bundle?.file ?? target.path), path);
+      onPath?.(path, file);
       return file;
     });
   }
@@ -94,16 +97,16 @@ export class Project {
   /** `overrides` replace the options that the project was opened with. */
   readonly compile = async (
     overrides?: ProjectOptions,
-    { sources, recorder, adjust }: CompileHooks = {},
+    { sources, watch, onPath, adjust }: CompileHooks = {},
   ): Promise<Compilation> => {
     const { session } = this;
     const options = { ...this.options, ...overrides };
-    const loaded = this.deployment(options, recorder);
+    const loaded = this.deployment(options, onPath);
     const deployment = adjust?.(loaded) ?? loaded;
     const compilation = await Compilation.open(session, deployment, options, (sourceOptions) => {
       const outside = sources?.(sourceOptions) ?? new Sources(session, { ...sourceOptions, pins: this.pins() });
       const resolver = this.bundles.resolver(outside, deployment.environment);
-      return recorder?.watch(resolver, deployment.environment) ?? resolver;
+      return watch?.(resolver, deployment.environment) ?? resolver;
     });
     this.#compilations.push(compilation);
     return compilation;

@@ -1,8 +1,8 @@
 // Version 1 of the bundle format. docs/air-gap.md describes it.
 import { posix } from 'node:path';
-import { displayPath, NylError } from '../model/errors.js';
-import { describeGit, parseChartRepository, parsePackageReference } from '../sources/references.js';
-import type { ChartSpec } from '../sources/sources.js';
+import { displayPath, NylError } from '../../model/errors.js';
+import { describeGit, parseChartRepository, parsePackageReference } from '../references.js';
+import type { ChartSpec } from '../sources.js';
 
 export const BUNDLE_VERSION = 1;
 export const MANIFEST_FILE = 'nyl-bundle.json';

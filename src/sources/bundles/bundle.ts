@@ -1,19 +1,25 @@
-import { dirname, join, relative, resolve } from 'node:path';
-import { absolute } from '../config/deployment.js';
-import type { Target } from '../config/target.js';
-import type { Chart } from '../model/chart.js';
-import { displayPath, labelFolder, NylError } from '../model/errors.js';
-import { during, type Session } from '../model/session.js';
-import { withStaging } from '../sources/folders.js';
-import { secretsIn } from '../sources/references.js';
-import { type ChartSpec, type PackageSource, type Place, packageAt } from '../sources/sources.js';
-import { type BundledReference, chartKey, IMAGE_LAYOUT, keyText, packageKey, type ReferenceKey } from './format.js';
+import { join, relative } from 'node:path';
+import type { Chart } from '../../model/chart.js';
+import { displayPath, labelFolder, NylError } from '../../model/errors.js';
+import { during, type Session } from '../../model/session.js';
+import { withStaging } from '../folders.js';
+import { secretsIn } from '../references.js';
+import { type ChartSpec, type PackageSource, type Place, packageAt } from '../sources.js';
+import {
+  type BundledReference,
+  type Contents,
+  chartKey,
+  IMAGE_LAYOUT,
+  keyText,
+  packageKey,
+  type ReferenceKey,
+} from './format.js';
 import { type Unpacked, unpack, unpackImages } from './unpack.js';
 
 /** A verified bundle. It answers references from its own table, and never from the network or the disk around it. */
 export class Bundle {
   readonly dir: string;
-  readonly target: Target;
+  readonly target: Pick<Contents, 'kind' | 'path'>;
   readonly environments: string[];
   /** As they were named before any rewriting. */
   readonly images: string[];
@@ -60,10 +66,10 @@ export class Bundle {
     });
   }
 
-  /** The file that a setting names. One that bundles never carry, such as a kubeconfig, is looked for beside it. */
-  relocate(path: string): string {
+  /** The copy of a file that a setting names. */
+  settingsFile(path: string): string | undefined {
     const entry = this.#references.get(keyText({ kind: 'file', reference: path }));
-    return entry ? join(this.dir, entry.path) : absolute(dirname(resolve(this.file)), path);
+    return entry && join(this.dir, entry.path);
   }
 
   package(reference: string, from: Place, environment: string | undefined): PackageSource {

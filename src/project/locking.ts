@@ -1,9 +1,9 @@
 import type { MakeSources } from '../compile/compilation.js';
 import { displayPath, NylError } from '../model/errors.js';
+import { DamagedLock, formatLock } from '../sources/lock-file.js';
 import { type ChartPin, type GitPin, type PinList, Pins } from '../sources/pins.js';
 import { Sources } from '../sources/sources.js';
 import { pathKind, readText, writeAtomically } from '../system/files.js';
-import { DamagedLock, formatLock } from './lock-file.js';
 import type { Project, ProjectOptions } from './project.js';
 import { hasOverrides, surveyEach } from './survey.js';
 

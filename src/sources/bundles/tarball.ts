@@ -3,7 +3,7 @@ import { closeSync, createReadStream, createWriteStream, openSync, readSync, sta
 import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
 import { Header, Parser, Pax, type ReadEntry } from 'tar';
-import { displayPath, NylError } from '../model/errors.js';
+import { displayPath, NylError } from '../../model/errors.js';
 import { isPlainPath, MAX_ENTRIES, refused } from './format.js';
 
 const BLOCK = 512;

@@ -1,9 +1,9 @@
 import { appendFileSync, mkdirSync, realpathSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { displayPath, NylError } from '../model/errors.js';
-import { isObject, type Json, objectsAt, stringAt, valueAt } from '../model/json.js';
-import { sha256 } from '../sources/cache.js';
-import { fillFolder } from '../sources/folders.js';
+import { displayPath, NylError } from '../../model/errors.js';
+import { isObject, type Json, objectsAt, stringAt, valueAt } from '../../model/json.js';
+import { sha256 } from '../cache.js';
+import { fillFolder } from '../folders.js';
 import {
   BUNDLE_VERSION,
   CONTENTS_FILE,
