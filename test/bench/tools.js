@@ -69,10 +69,18 @@ export function writeHelmfile(dir, releases) {
 }
 
 export function helmfile(dir, command) {
-  // Its default, all releases at once, is no faster on a few cores, and can exhaust the memory.
-  const flags = ['--skip-deps', '--skip-refresh', `--concurrency=${availableParallelism() * 2}`];
-  const file = join(dir, 'helmfile.yaml');
-  return ['helmfile', '--quiet', '--file', file, command, ...flags, ...(command === 'template' ? HELM_FLAGS : [])];
+  // A sync waits on the API server, so it keeps the default of all releases at once. Rendering needs only the cores.
+  const rendering = command === 'template' ? [`--concurrency=${availableParallelism() * 2}`, ...HELM_FLAGS] : [];
+  return [
+    'helmfile',
+    '--quiet',
+    '--file',
+    join(dir, 'helmfile.yaml'),
+    command,
+    '--skip-deps',
+    '--skip-refresh',
+    ...rendering,
+  ];
 }
 
 /** Kustomize takes only unpacked charts, from `chartHome`. */
