@@ -1,6 +1,6 @@
 import { loadPackage, type Package } from '../config/package.js';
-import { toErrors } from '../config/violations.js';
-import { displayPath, lazyLocation, NylError, placed, type Step, throwAll } from '../model/errors.js';
+import { throwViolations } from '../config/violations.js';
+import { displayPath, lazyLocation, NylError, placed, type Step } from '../model/errors.js';
 import { memo } from '../model/memo.js';
 import type { Session } from '../model/session.js';
 import { mapAt, type Value, type ValueMap } from '../model/value.js';
@@ -104,12 +104,8 @@ export class Packages {
   #values({ parameters }: Package, { document }: PackageUse, pass: Pass): ValueMap {
     const given = mapAt(mapAt(document.value, 'spec'), 'values');
     if (!parameters) return given;
-    const values = parameters.withDefaults(given);
-    // This comes first, so that the redactor knows them by the time that a violation is shown.
-    const shown = parameters.mapSensitive(values, pass.sensitive);
-    throwAll(
-      toErrors(parameters.violations(values), ['Values'], (path) => document.locate(['spec', 'values', ...path])),
-    );
-    return shown;
+    const { values, violations } = parameters.resolve(given, pass.sensitive);
+    throwViolations(violations, ['Values'], (path) => document.locate(['spec', 'values', ...path]));
+    return values;
   }
 }

@@ -1,14 +1,45 @@
-import { posix } from 'node:path';
+import { readdirSync, realpathSync } from 'node:fs';
+import { dirname, posix, resolve } from 'node:path';
 import fastGlob from 'fast-glob';
+import { displayPath, NylError } from '../model/errors.js';
+import { memo } from '../model/memo.js';
 
-const MAX_FOLDER_DEPTH = 32;
+export const MAX_GLOB_FOLDERS = 20_000;
+export const MAX_GLOB_CHOICES = 10_000;
+
+/** No less than the number of patterns that braces stand for. */
+function choicesIn(pattern: string): number {
+  const ofRange = (group: string) => (group.includes('..') ? 1000 : 1);
+  const groups = pattern.split('{').slice(1);
+  return groups.reduce((product, group) => product * group.split(',').length * ofRange(group.split('}')[0] ?? ''), 1);
+}
+
+/** Lists folders for one search. A link back to a folder that the search is already in counts as empty. */
+function folderReader(root: string) {
+  const realPaths = new Map<string, string>();
+  const real = (path: string) => memo(realPaths, path, () => realpathSync.native(path));
+  const isWithin = (path: string, target: string): boolean =>
+    path.length > root.length && (real(dirname(path)) === target || isWithin(dirname(path), target));
+  return (folder: string) => {
+    if (realPaths.size > MAX_GLOB_FOLDERS) {
+      throw new NylError(`a pattern reaches more than ${MAX_GLOB_FOLDERS} folders from ${displayPath(root)}`, {
+        hint: 'narrow the pattern, or remove links to large folders',
+      });
+    }
+    return folder !== root && isWithin(folder, real(folder)) ? [] : readdirSync(folder, { withFileTypes: true });
+  };
+}
 
 /** The files that match, relative to `dir` and in path order. Wildcards skip dotfiles. */
 export function globFiles(dir: string, patterns: readonly string[], ignore: readonly string[] = []): string[] {
+  const vast = [...patterns, ...ignore].find((pattern) => choicesIn(pattern) > MAX_GLOB_CHOICES);
+  if (vast !== undefined) {
+    throw new NylError(`the pattern "${vast}" has too many choices in braces`, { hint: 'use "*" for some of them' });
+  }
   const found = fastGlob.sync([...patterns], {
     cwd: dir,
     ignore: ignore.map(posix.normalize),
-    deep: MAX_FOLDER_DEPTH,
+    fs: { readdirSync: folderReader(resolve(dir)) as never },
     // A broken link is listed, so that reading it fails and its objects do not vanish in silence.
     onlyFiles: false,
     markDirectories: true,

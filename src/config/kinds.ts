@@ -1,10 +1,10 @@
 import type { ValidateFunction } from 'ajv';
-import { NylError, throwAll } from '../model/errors.js';
+import { NylError } from '../model/errors.js';
 import { type Json, type JsonObject, setOwn } from '../model/json.js';
 import { nearest } from '../model/suggest.js';
 import { SpelledNumber, toJson, type Value } from '../model/value.js';
 import type { YamlDocument } from '../model/yaml/read.js';
-import { toErrors, toViolations } from './violations.js';
+import { throwViolations, toViolations } from './violations.js';
 
 const API_VERSIONS = {
   Deployment: 'nyl/v1',
@@ -61,6 +61,6 @@ export function readKind<T>(document: YamlDocument, validate: ValidateFunction<T
     });
   }
   const fields = toFields(document.value);
-  if (!validate(fields)) throwAll(toErrors(toViolations(validate.errors), [], document.locate));
+  if (!validate(fields)) throwViolations(toViolations(validate.errors), [], document.locate);
   return fields as T;
 }

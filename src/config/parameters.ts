@@ -1,16 +1,18 @@
 import { Ajv, type Options, type ValidateFunction } from 'ajv';
 import { type Location, NylError } from '../model/errors.js';
 import { stringifyJson } from '../model/json.js';
+import { withinTime } from '../model/time-limit.js';
 import { toJson, type Value, type ValueMap } from '../model/value.js';
 import { Shape } from './schema-walk.js';
 import { toViolations, type Violation } from './violations.js';
 
 /** The `parameters` schema of a package. */
 export interface Parameters {
-  withDefaults(values: ValueMap): ValueMap;
-  violations(values: ValueMap): Violation[];
-  mapSensitive(values: ValueMap, replace: (sensitive: Value) => Value): ValueMap;
+  /** `given` with its defaults, and with each `sensitive` part passed through `replace`. */
+  resolve(given: ValueMap, replace: (sensitive: Value) => Value): { values: ValueMap; violations: Violation[] };
 }
+
+export const MAX_CHECK_SECONDS = 3;
 
 const OPTIONS: Options = {
   allErrors: true,
@@ -39,6 +41,20 @@ async function compile(text: string): Promise<ValidateFunction> {
   return ajv.compile(schema);
 }
 
+/** Guards work with a schema that can run away: by a pattern that backtracks, or by references that multiply. */
+function guarded<T>(location: Location, work: () => T): T {
+  const runaway = (what: string) =>
+    new NylError(`checking the values against these parameters ${what}`, {
+      location,
+      hint: 'look for a pattern with a repeat inside a repeat, such as (a+)+, and for a $ref that leads to itself',
+    });
+  try {
+    return withinTime(MAX_CHECK_SECONDS * 1000, work, () => runaway(`takes more than ${MAX_CHECK_SECONDS} s`));
+  } catch (error) {
+    throw error instanceof RangeError ? runaway('never ends') : error;
+  }
+}
+
 export async function compileParameters(schema: ValueMap, location: Location): Promise<Parameters> {
   const text = JSON.stringify(forAjv(schema));
   const validate = await compile(text).catch((error: Error) => {
@@ -49,12 +65,15 @@ export async function compileParameters(schema: ValueMap, location: Location): P
   });
   const shape = new Shape(schema);
   const hasSensitive = text.includes('"sensitive":true');
+  const mayRunAway = /"(pattern|patternProperties|\$\w*[rR]ef)":/.test(text);
+  const run = <T>(work: () => T) => (mayRunAway ? guarded(location, work) : work());
   return {
-    withDefaults: (values) => shape.withDefaults(values) as ValueMap,
-    violations(values) {
-      validate(forAjv(values));
-      return [...shape.unknownKeys(values), ...toViolations(validate.errors)];
-    },
-    mapSensitive: (values, replace) => (hasSensitive ? (shape.mapSensitive(values, replace) as ValueMap) : values),
+    resolve: (given, replace) =>
+      run(() => {
+        const values = shape.withDefaults(given) as ValueMap;
+        const shown = hasSensitive ? (shape.mapSensitive(values, replace) as ValueMap) : values;
+        validate(forAjv(values));
+        return { values: shown, violations: [...shape.unknownKeys(values), ...toViolations(validate.errors)] };
+      }),
   };
 }

@@ -1,5 +1,5 @@
 import type { ErrorObject } from 'ajv';
-import { type Location, NylError } from '../model/errors.js';
+import { type Location, NylError, throwAll } from '../model/errors.js';
 import { describePath, fromPointer, type Path, stringifyJson } from '../model/json.js';
 import { nearest, suggestion } from '../model/suggest.js';
 import { isUnknown } from '../model/value.js';
@@ -78,4 +78,14 @@ export function toErrors(violations: readonly Violation[], root: Path, locate: (
     violations.map((each) => [`${describePath([...root, ...each.path])} ${each.problem}`, each]),
   );
   return [...distinct].map(([message, { path, hint }]) => new NylError(message, { location: locate(path), hint }));
+}
+
+/** Finding a line takes a pass over its file, so an endless list would be slow as well as useless. */
+export const MAX_LISTED_VIOLATIONS = 100;
+
+/** Throws all of `violations` as one error, if there are any. */
+export function throwViolations(violations: readonly Violation[], root: Path, locate: (path: Path) => Location): void {
+  const unlisted = violations.length - MAX_LISTED_VIOLATIONS;
+  const rest = unlisted > 0 ? [new NylError(`${unlisted} more faults are not listed`, { location: locate([]) })] : [];
+  throwAll([...toErrors(violations.slice(0, MAX_LISTED_VIOLATIONS), root, locate), ...rest]);
 }

@@ -32,6 +32,7 @@ export const REMOVED_APIS: readonly RemovedApi[] = [
   removed(22, 'apiregistration.k8s.io/v1beta1', 'APIService'),
   removed(22, 'authentication.k8s.io/v1beta1', 'TokenReview'),
   removed(22, 'authorization.k8s.io/v1beta1', 'LocalSubjectAccessReview SelfSubjectAccessReview SubjectAccessReview'),
+  removed(22, 'authorization.k8s.io/v1beta1', 'SelfSubjectRulesReview'),
   removed(22, 'certificates.k8s.io/v1beta1', 'CertificateSigningRequest'),
   removed(22, 'coordination.k8s.io/v1beta1', 'Lease'),
   removed(22, 'extensions/v1beta1', 'Ingress', 'networking.k8s.io/v1'),

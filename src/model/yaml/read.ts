@@ -6,19 +6,26 @@ import {
   isScalar,
   isSeq,
   type ParsedNode,
-  parseAllDocuments,
   type Scalar,
-  type YAMLError,
   type YAMLMap,
   type YAMLSeq,
 } from 'yaml';
 import { type Location, locationAt, NylError } from '../errors.js';
 import type { Json, Path } from '../json.js';
+import { memo } from '../memo.js';
 import { isUnknown, SpelledNumber, toJson, type Value, type ValueMap } from '../value.js';
+import { MAX_NESTING, MAX_TOKENS, parseYaml, tooDeep } from './parse.js';
 import { resolvePlain } from './scalars.js';
 
-export const MAX_NESTING = 200;
-export const MAX_ALIASED_NODES = 1_000_000;
+export { MAX_NESTING, parseYaml };
+
+/** For one file. Every 32 characters of text count as one more value. */
+export const MAX_ALIASED_VALUES = 2_000_000;
+
+/** What the aliases of one file have expanded to so far. */
+export interface Aliased {
+  values: number;
+}
 
 export interface YamlDocument {
   value: Value;
@@ -43,27 +50,6 @@ export interface Reading {
   foreign?: boolean;
 }
 
-const HINTS: Partial<Record<YAMLError['code'], string>> = {
-  TAB_AS_INDENT: 'indent with spaces',
-  BAD_INDENT: 'line this up with the entries beside it',
-  BLOCK_AS_IMPLICIT_KEY: 'check the indentation, and put a value that holds ": " in quotes',
-  MULTILINE_IMPLICIT_KEY: 'check the indentation, and that each key is followed by ": "',
-  BAD_DQ_ESCAPE: 'use single quotes, or double the backslash',
-};
-
-export function parseYaml(text: string, locate: Reading['locate']): Document.Parsed[] {
-  // The library's own check for duplicate keys is quadratic.
-  const documents = parseAllDocuments(text, { schema: 'failsafe', uniqueKeys: false, prettyErrors: false });
-  const [error] = 'empty' in documents ? documents.errors : documents.flatMap((document) => document.errors);
-  if (!error) return documents;
-  const location = locate(error.pos[0]);
-  const line = text.slice(text.lastIndexOf('\n', error.pos[0]) + 1, error.pos[1] + 1);
-  const hint = line.includes('\u00a0')
-    ? 'replace the no-break space here with an ordinary one'
-    : (HINTS[error.code] ?? 'mend the YAML at or just before this place');
-  throw new NylError(`invalid YAML: ${error.message}`, { location, hint });
-}
-
 /** The value of an unquoted scalar. */
 export function readPlain(text: string): Value {
   const value = resolvePlain(text);
@@ -73,23 +59,42 @@ export function readPlain(text: string): Value {
 
 const CORE_TAG = 'tag:yaml.org,2002:';
 
-class Converter {
-  readonly #anchors = new Map<string, { value: Value; nodes: number }>();
-  #nodes = 0;
-  #aliasedNodes = 0;
+interface Extent {
+  values: number;
+  depth: number;
+}
 
-  constructor(readonly reading: Reading) {}
+const extents = new WeakMap<object, Extent>();
+
+/** The size that `value` has once it is written out, however many of its parts are shared. */
+function extentOf(value: Value): Extent {
+  if (typeof value === 'string') return { values: 1 + (value.length >> 5), depth: 0 };
+  if (!(value instanceof Map || Array.isArray(value))) return { values: 1, depth: 0 };
+  return memo(extents, value, () => {
+    const parts = (value instanceof Map ? [...value.keys(), ...value.values()] : value).map(extentOf);
+    return {
+      values: parts.reduce((sum, { values }) => sum + values, 1),
+      depth: parts.reduce((deepest, { depth }) => Math.max(deepest, depth + 1), 0),
+    };
+  });
+}
+
+class Converter {
+  readonly #anchors = new Map<string, Value>();
+
+  constructor(
+    readonly reading: Reading,
+    readonly aliased: Aliased,
+  ) {}
 
   value(node: ParsedNode | null, depth: number, inFlow = false): Value {
     if (node === null) return null;
-    if (isAlias(node)) return this.#alias(node);
-    if (depth > MAX_NESTING) this.#fail(node, `YAML is nested more than ${MAX_NESTING} levels deep`, 'flatten it');
-    const before = this.#nodes++;
+    if (isAlias(node)) return this.#alias(node, depth);
     let value: Value;
     if (isScalar(node)) value = this.#scalar(node, inFlow);
     else if (isMap(node)) value = this.#map(node, depth);
     else value = this.#list(node, depth);
-    if (node.anchor) this.#anchors.set(this.#name(node.anchor), { value, nodes: this.#nodes - before });
+    if (node.anchor) this.#anchors.set(this.#name(node.anchor), value);
     return value;
   }
 
@@ -107,15 +112,17 @@ class Converter {
     return list;
   }
 
-  #alias(node: Alias.Parsed): Value {
+  #alias(node: Alias.Parsed, depth: number): Value {
     const target = this.#anchors.get(this.#name(node.source));
-    if (!target) this.#fail(node, 'this alias has no anchor before it', 'put a value that starts with "*" in quotes');
-    this.#nodes += target.nodes;
-    this.#aliasedNodes += target.nodes;
-    if (this.#aliasedNodes > MAX_ALIASED_NODES) {
-      this.#fail(node, `aliases expand to more than ${MAX_ALIASED_NODES} values`, 'use fewer aliases of aliases');
+    if (target === undefined) {
+      this.#fail(node, 'this alias has no anchor before it', 'put a value that starts with "*" in quotes');
     }
-    return target.value;
+    const extent = extentOf(target);
+    if (depth + extent.depth > MAX_NESTING) throw tooDeep(this.reading.locate(node.range[0]));
+    this.aliased.values += extent.values;
+    if (this.aliased.values <= MAX_ALIASED_VALUES) return target;
+    const limit = MAX_ALIASED_VALUES.toLocaleString('en');
+    return this.#fail(node, `aliases expand to more than ${limit} values`, 'use fewer aliases of aliases');
   }
 
   #scalar(node: Scalar.Parsed, inFlow: boolean): Value {
@@ -143,7 +150,7 @@ class Converter {
   #key(node: ParsedNode, depth: number): string {
     if (isScalar(node) && !this.reading.foreign) {
       const key = this.reading.text?.(node) ?? node.source;
-      if (node.anchor) this.#anchors.set(this.#name(node.anchor), { value: key, nodes: 1 });
+      if (node.anchor) this.#anchors.set(this.#name(node.anchor), key);
       return key;
     }
     const key = toJson(this.value(node, depth + 1));
@@ -224,9 +231,13 @@ function offsetOf(document: Document.Parsed, path: Path, reading: Reading): numb
   return offset;
 }
 
-export function toDocument(document: Document.Parsed, reading: Reading): YamlDocument {
+export function toDocument(
+  document: Document.Parsed,
+  reading: Reading,
+  aliased: Aliased = { values: 0 },
+): YamlDocument {
   return {
-    value: new Converter(reading).value(document.contents, 0),
+    value: new Converter(reading, aliased).value(document.contents, 0),
     locate: (path = []) => reading.locate(offsetOf(document, path, reading)),
   };
 }
@@ -237,7 +248,10 @@ function read(text: string, file: string, options: Omit<Reading, 'locate'> & { c
     const location = locationAt(file, source, offset);
     return options.confidential ? { ...location, excerpt: undefined } : location;
   };
-  const documents = parseYaml(source, locate).map((document) => toDocument(document, { ...options, locate }));
+  const aliased = { values: 0 };
+  // What a program prints has a limit of its own.
+  const parsed = parseYaml(source, locate, options.foreign ? Number.POSITIVE_INFINITY : MAX_TOKENS);
+  const documents = parsed.map((document) => toDocument(document, { ...options, locate }, aliased));
   return documents.filter(({ value }) => value !== null);
 }
 

@@ -3,7 +3,8 @@ import type { Json } from '../json.js';
 import { SpelledNumber, type Value } from '../value.js';
 import { resolvePlain } from './scalars.js';
 
-const WORDS = /^[\w/](?:[\w./=@+-]|[: ](?=[\w/]))*$/;
+const WORDS = /^[\w/][\w./=@+: -]*$/;
+const LOOSE_SIGN = /[: ](?![\w/])/;
 // Numbers, dates and times in any YAML version, merge keys and document markers.
 const AMBIGUOUS = /^(?:[-+.]?\d[\w.:+ -]*(?<![MGKTP]i|\dm)|[-+._\d]+|[-+.\d]*[eE][-+]?\d+|=|<<|(?:---|\.\.\.).*)$/;
 // go-yaml rejects these, or reads them as line breaks, unless they are escaped.
@@ -18,7 +19,7 @@ function quoted(text: string): string {
 /** A string as it follows `- `. The lines of a block scalar are indented by two spaces. */
 function styled(text: string): string {
   if (resolvePlain(text) !== text || AMBIGUOUS.test(text)) return quoted(text);
-  if (WORDS.test(text)) return text;
+  if (WORDS.test(text) && !LOOSE_SIGN.test(text)) return text;
   if (text.search(UNPRINTABLE) >= 0 || /^\s*$|^\n*[\t ]|\n[\t ]+\n*$/.test(text)) return quoted(text);
   const written = stringify([text], { lineWidth: 0, blockQuote: 'literal' }).slice(2, -1);
   return written.startsWith('"') ? quoted(text) : written;

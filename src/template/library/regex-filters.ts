@@ -1,6 +1,5 @@
-import { createContext, Script } from 'node:vm';
 import { NylError } from '../../model/errors.js';
-import { once } from '../../model/memo.js';
+import { withinTime } from '../../model/time-limit.js';
 import { isUnknown, STUB } from '../../model/value.js';
 import { type Builtin, strict, variadic } from '../runtime/builtin.js';
 import { asString, type Data, type Keywords, type Plain, truthy } from '../runtime/data.js';
@@ -11,21 +10,10 @@ import { joined, str } from '../runtime/text.js';
 import { toRegExp } from './regex.js';
 import { matchesIn } from './strings.js';
 
-// A match that backtracks without end can be stopped only by the timeout of a script, which starts a thread.
-const watchdog = once(() => ({ script: new Script('work()'), context: createContext({}) }));
-
 function watched<T>(work: () => T): T {
-  const { script, context } = watchdog();
   spend(1000);
-  context.work = work;
-  try {
-    return script.runInContext(context, { timeout: MAX_REGEX_MILLISECONDS });
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
-    throw tooLarge('the time for this regular expression', MAX_REGEX_MILLISECONDS, 'ms');
-  } finally {
-    context.work = undefined;
-  }
+  const tooSlow = () => tooLarge('the time for this regular expression', MAX_REGEX_MILLISECONDS, 'ms');
+  return withinTime(MAX_REGEX_MILLISECONDS, work, tooSlow);
 }
 
 /** True if few ways to match can be tried: no group repeats, and the text is short for the number of choices. */

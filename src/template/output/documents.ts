@@ -96,6 +96,7 @@ export function readOutput(output: Output, cache = new ParseCache()): YamlDocume
   const skeleton = new Skeleton(piecesOf(output));
   const fallback = here();
   const result: YamlDocument[] = [];
+  const aliased = { values: 0 };
   let [offset, slot] = [0, 0];
   for (const chunk of chunksOf(skeleton.text)) {
     const start = offset;
@@ -107,7 +108,7 @@ export function readOutput(output: Output, cache = new ParseCache()): YamlDocume
     const insertion = new Insertion(skeleton.slots.slice(slot, slot + slots), literals, (within) =>
       locate(siteAt(within)),
     );
-    for (const document of documents) result.push(toDocument(document, insertion));
+    for (const document of documents) result.push(toDocument(document, insertion, aliased));
     offset += chunk.length;
     slot += slots;
   }

@@ -1,0 +1,68 @@
+import { Composer, type CST, type Document, Lexer, Parser, type YAMLError } from 'yaml';
+import { type Location, NylError } from '../errors.js';
+
+export const MAX_NESTING = 200;
+/** Scalars, signs and runs of spaces. A line of `key: value` has eight. */
+export const MAX_TOKENS = 3_000_000;
+
+export type Locate = (offset: number) => Location;
+
+const HINTS: Partial<Record<YAMLError['code'], string>> = {
+  TAB_AS_INDENT: 'indent with spaces',
+  BAD_INDENT: 'line this up with the entries beside it',
+  BLOCK_AS_IMPLICIT_KEY: 'check the indentation, and put a value that holds ": " in quotes',
+  MULTILINE_IMPLICIT_KEY: 'check the indentation, and that each key is followed by ": "',
+  BAD_DQ_ESCAPE: 'use single quotes, or double the backslash',
+};
+
+export function tooDeep(location: Location): NylError {
+  return new NylError(`YAML is nested more than ${MAX_NESTING} levels deep`, { location, hint: 'flatten it' });
+}
+
+/** Stops at a limit or at stray text, before the rest has taken any memory. */
+function* tokensOf(text: string, locate: Locate, maxTokens: number): Generator<CST.Token> {
+  const parser = new Parser();
+  let count = 0;
+  for (const lexeme of new Lexer().lex(text)) {
+    for (const token of parser.next(lexeme)) {
+      yield token;
+      if (token.type === 'error') return;
+    }
+    // The document and a scalar are on the stack too.
+    if (parser.stack.length > MAX_NESTING + 2) throw tooDeep(locate(parser.offset));
+    if (++count > maxTokens) {
+      throw new NylError(`this YAML has more than ${maxTokens.toLocaleString('en')} words and signs`, {
+        location: locate(parser.offset),
+        hint: 'split it into several files',
+      });
+    }
+  }
+  yield* parser.end();
+}
+
+/** The library would keep an exception for every fault, and a file can have millions. */
+function strictComposer(text: string, locate: Locate) {
+  // Its own check for duplicate keys is quadratic.
+  const composer = new Composer({ schema: 'failsafe', uniqueKeys: false });
+  let first: NylError | undefined;
+  const fail = (offset: number, code: YAMLError['code'], message: string): never => {
+    const end = text.indexOf('\n', offset);
+    const line = text.slice(text.lastIndexOf('\n', offset) + 1, end < 0 ? undefined : end);
+    const hint = line.includes('\u00a0')
+      ? 'replace the no-break space here with an ordinary one'
+      : (HINTS[code] ?? 'mend the YAML at or just before this place');
+    // Each collection around the fault catches it and reports it again.
+    first ??= new NylError(`invalid YAML: ${message}`, { location: locate(offset), hint });
+    throw first;
+  };
+  const onError = (at: number | number[] | { offset: number }, code: YAMLError['code'], text: string, warns = false) =>
+    warns || fail(typeof at === 'number' ? at : Array.isArray(at) ? (at[0] as number) : at.offset, code, text);
+  return { composer: Object.assign(composer, { onError }) as unknown as Composer, fail };
+}
+
+export function parseYaml(text: string, locate: Locate, maxTokens = MAX_TOKENS): Document.Parsed[] {
+  const { composer, fail } = strictComposer(text, locate);
+  const documents = [...composer.compose(tokensOf(text, locate, maxTokens))];
+  const [error] = [...documents, composer.streamInfo()].flatMap(({ errors }) => errors);
+  return error ? fail(error.pos[0], error.code, error.message) : documents;
+}
