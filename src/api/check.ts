@@ -2,6 +2,7 @@ import type { Checker } from '../check/checker.js';
 import { type CheckReport, type EnvironmentReport, toReport } from '../check/report.js';
 import { configuredCapabilities } from '../compile/capabilities.js';
 import type { Compilation } from '../compile/compilation.js';
+import { matchingNames, selectNames } from '../compile/dependencies.js';
 import type { RenderedApplication } from '../model/application.js';
 import type { Capabilities } from '../model/chart.js';
 import { NylError } from '../model/errors.js';
@@ -31,13 +32,15 @@ function clusterCapabilities({ deployment }: Compilation): Capabilities {
 async function checkEnvironment(
   project: Project,
   checker: Checker,
-  { env, apps }: Options,
+  { env, apps = [] }: Options,
+  names: Set<string>,
 ): Promise<EnvironmentReport> {
   const safe = (errors: readonly NylError[]) =>
     errors.map((error) => project.session.redactor.scrub(new NylError(error.message, { ...error, others: [] })));
   try {
     const compilation = await project.compile({ env, stubSecrets: true });
-    const selected = new Set(compilation.select(apps));
+    for (const name of compilation.select()) names.add(name);
+    const selected = new Set(matchingNames(compilation.select(), apps));
     const capabilities = clusterCapabilities(compilation);
     const rendered = await compilation.render(withDependencies(compilation, [...selected]), { capabilities });
     const findings = checker.check(
@@ -62,9 +65,12 @@ export function check(options: Options = {}): Promise<CheckReport> {
     const checker = new (await import('../check/checker.js')).Checker();
     const defined = options.env === undefined ? project.environments : [];
     const reports: EnvironmentReport[] = [];
+    const names = new Set<string>();
     for (const env of defined.length > 0 ? defined : [options.env]) {
-      reports.push(await checkEnvironment(project, checker, { ...options, env }));
+      reports.push(await checkEnvironment(project, checker, { ...options, env }, names));
     }
+    // An application may exist in only some of the environments.
+    if (reports.every(({ rendered }) => rendered)) selectNames([...names], options.apps);
     return toReport(reports);
   });
 }

@@ -127,6 +127,7 @@ export class Compilation {
       packages: this.#packages,
       secrets: this.#secrets,
       uses: 0,
+      run: {},
       context: {
         Environment: environmentContext(deployment.environment),
         Capabilities: capabilitiesContext(configuredCapabilities(deployment.cluster), false),

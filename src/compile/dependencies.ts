@@ -60,11 +60,14 @@ export function inDependencyOrder(applications: readonly Application[]): Applica
 }
 
 /** The names that match any of `globs`, in the order of `names`. With no globs, all of them. */
+export function matchingNames(names: readonly string[], globs: readonly string[]): string[] {
+  const matches = picomatch(globs.filter((glob) => glob !== ''));
+  return names.filter((name) => globs.length === 0 || matches(name));
+}
+
+/** The same, where every glob must match. */
 export function selectNames(names: readonly string[], globs: readonly string[] = []): string[] {
-  const matchers = globs.map((glob) => {
-    const matches = glob === '' ? () => false : picomatch(glob);
-    if (names.some((name) => matches(name))) return matches;
-    throw new NylError(`no application matches "${glob}"`, { hint: suggestion(glob, names) });
-  });
-  return names.filter((name) => matchers.length === 0 || matchers.some((matches) => matches(name)));
+  const stray = globs.find((glob) => matchingNames(names, [glob]).length === 0);
+  if (stray === undefined) return matchingNames(names, globs);
+  throw new NylError(`no application matches "${stray}"`, { hint: suggestion(stray, names) });
 }

@@ -35,6 +35,8 @@ export interface Pass {
   /** Gives what templates get in place of a `sensitive` value. */
   sensitive(value: Value): Value;
   uses: number;
+  /** Shared by the passes that run side by side. After one has failed, the others render nothing more. */
+  run: { failure?: unknown };
 }
 
 /** The documents themselves, with the items of a `List` in its place. */
@@ -89,6 +91,7 @@ export class Packages {
       // The step of an application already points at this document.
       const location = outer.packages.length > 0 ? lazyLocation(document.locate) : undefined;
       chain = [...chain, { label: `package ${loaded.name}`, location }];
+      if (pass.run.failure) throw pass.run.failure;
       const context = { ...pass.context, Values: this.#values(loaded, use, pass), Files: filesContext(loaded.root) };
       const documents = loaded.templates.flatMap((file) =>
         spec.templated === false
@@ -97,7 +100,8 @@ export class Packages {
       );
       return { documents: flattenLists(documents), site: { place, chain, packages: [...outer.packages, path] } };
     } catch (error) {
-      throw placed(error, { location: document.locate(['spec', 'package']), chain });
+      pass.run.failure ??= placed(error, { location: document.locate(['spec', 'package']), chain });
+      throw pass.run.failure;
     }
   }
 

@@ -50,6 +50,8 @@ async function expandAll(names: readonly string[], job: RenderJob): Promise<Expa
   const Environment = environmentContext(deployment.environment);
   const started = new Map<string, Promise<Expanded>>();
 
+  const run = {};
+
   const expand = async (name: string): Promise<Expanded> => {
     const application = applications.get(name) as Application;
     const dependencies = await Promise.all(application.settings.dependsOn.map(start));
@@ -62,6 +64,7 @@ async function expandAll(names: readonly string[], job: RenderJob): Promise<Expa
       packages,
       capabilities,
       uses: 0,
+      run,
       context: {
         Environment,
         Application: applicationContext({ name, namespace }),

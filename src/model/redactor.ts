@@ -1,11 +1,12 @@
 import { NylError } from './errors.js';
-import { memo } from './memo.js';
+import { DISTINCTIVE_LENGTH, MASK, TextSearch } from './text-search.js';
 import { isUnknown, SpelledNumber, type Value } from './value.js';
 
-export const MASK = '<redacted>';
+export { MASK };
 
-// Shorter text turns up by chance inside other words, so it is masked only as a whole word.
-const DISTINCTIVE_LENGTH = 6;
+/** A user's name such as `admin` or `postgres`, or a port: what projects also write in the open. */
+const ORDINARY = /^([a-z]{1,10}|\d{1,5})$/;
+const WORD = /[\p{L}\p{N}]+/gu;
 
 /** The base64 characters that depend on `text` alone, for each of its three alignments in a longer string. */
 function base64Cores(text: string): string[] {
@@ -30,68 +31,56 @@ function spellings(secret: string): string[] {
   ];
 }
 
-function wholeWords(texts: string[]): RegExp {
-  const escaped = texts.sort((a, b) => b.length - a.length).map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
-  return new RegExp(`(?<![A-Za-z0-9])(?:${escaped.join('|')})(?![A-Za-z0-9])`, 'g');
+/** Every string and number in `value`, as text. */
+function textsIn(value: Value): string[] {
+  if (value === null || typeof value === 'boolean' || isUnknown(value)) return [];
+  if (value instanceof SpelledNumber) return [value.spelling, String(value.value)];
+  return typeof value === 'object' ? [...value.values()].flatMap(textsIn) : [String(value)];
 }
 
-/** A number made of the last six characters that were rolled in. */
-const roll = (hash: number, code: number) => ((hash << 5) ^ code) & 0x3fffffff;
-
-/** Finds any of a set of strings, each of at least six characters, in one pass however many there are. */
-class TextIndex {
-  readonly #texts = new Set<string>();
-  readonly #lengthsByStart = new Map<number, Set<number>>();
-
-  add(text: string): void {
-    let hash = 0;
-    for (let at = 0; at < DISTINCTIVE_LENGTH; at++) hash = roll(hash, text.charCodeAt(at));
-    memo(this.#lengthsByStart, hash, () => new Set<number>()).add(text.length);
-    this.#texts.add(text);
-  }
-
-  /** `text` with one mask for each run of matches that overlap. */
-  mask(text: string): string {
-    if (this.#texts.size === 0) return text;
-    let [masked, covered, hash] = ['', 0, 0];
-    for (let at = 0; at < text.length; at++) {
-      hash = roll(hash, text.charCodeAt(at));
-      const lengths = this.#lengthsByStart.get(hash);
-      const start = at + 1 - DISTINCTIVE_LENGTH;
-      if (lengths === undefined || start < 0) continue;
-      for (const length of lengths) {
-        const end = start + length;
-        if (end <= covered || end > text.length || !this.#texts.has(text.slice(start, end))) continue;
-        if (start >= covered) masked += text.slice(covered, start) + MASK;
-        covered = end;
-      }
-    }
-    return masked + text.slice(covered);
-  }
+function keysIn(value: Value): string[] {
+  if (!(value instanceof Map || Array.isArray(value))) return [];
+  return [...(value instanceof Map ? value.keys() : []), ...[...value.values()].flatMap(keysIn)];
 }
+
+const wordsIn = (texts: readonly string[]) => new Set(texts.flatMap((text) => text.toLowerCase().match(WORD) ?? []));
 
 /** Knows the secrets of one run, and takes them out of text in their common encodings. */
 export class Redactor {
   readonly #secrets = new Set<string>();
   /** Most runs never redact, so secrets are indexed on first need. */
   readonly #unindexed: string[] = [];
-  readonly #long = new TextIndex();
-  readonly #short = new Set<string>();
-  #shortPattern: RegExp | undefined;
+  readonly #search = new TextSearch();
+  /** Stored secrets that are ordinary words. */
+  readonly #words = new Set<string>();
+  readonly #wordSearch = new TextSearch();
+  readonly #templates: string[] = [];
 
   /** Registers every string and number in `secret`. */
   add(secret: Value): void {
-    if (secret === null || typeof secret === 'boolean' || isUnknown(secret)) return;
-    if (secret instanceof SpelledNumber) this.add([secret.spelling, secret.value]);
-    else if (typeof secret === 'object') for (const item of secret.values()) this.add(item);
-    else if (String(secret).trim() !== '' && !this.#secrets.has(String(secret))) {
-      this.#secrets.add(String(secret));
-      this.#unindexed.push(String(secret));
+    for (const text of textsIn(secret)) {
+      if (text.trim() === '' || this.#secrets.has(text) || this.#words.has(text)) continue;
+      this.#secrets.add(text);
+      this.#unindexed.push(text);
     }
   }
 
+  /** The same for what a store holds. No template is the source of that, so one that spells it out does so by chance. */
+  addStored(secret: Value): void {
+    for (const word of textsIn(secret).filter((text) => ORDINARY.test(text) && !this.#secrets.has(text))) {
+      this.#words.add(word);
+      this.#wordSearch.add([word]);
+      this.#search.add(spellings(word).filter((spelling) => spelling !== word));
+    }
+    this.add(secret);
+  }
+
+  addTemplate(text: string): void {
+    this.#templates.push(text);
+  }
+
   get isEmpty(): boolean {
-    return this.#secrets.size === 0;
+    return this.#secrets.size + this.#words.size === 0;
   }
 
   holdsSecret(text: string): boolean {
@@ -99,36 +88,54 @@ export class Redactor {
   }
 
   redact(text: string): string {
-    const masked = this.redactDistinctive(text);
-    if (this.#short.size === 0) return masked;
-    this.#shortPattern ??= wholeWords([...this.#short]);
-    return masked.replace(this.#shortPattern, MASK);
+    return this.#wordSearch.mask(this.#indexed().mask(text));
   }
 
-  /** Leaves short secrets such as `no` or `80`, which data also holds by chance. */
+  /** Leaves secrets such as `no`, `80` or `postgres`, which data also holds by chance. */
   redactDistinctive(text: string): string {
-    for (const spelling of this.#unindexed.splice(0).flatMap(spellings)) {
-      if (spelling.length >= DISTINCTIVE_LENGTH) this.#long.add(spelling);
-      else if (this.#short.size < this.#short.add(spelling).size) this.#shortPattern = undefined;
-    }
-    return this.#long.mask(text);
+    return this.#indexed().maskDistinctive(text);
+  }
+
+  /**
+   * A message that a template or a chart made from `values`. It can cut or encode a secret in any way, so where one
+   * was at hand, only the words of the templates and of the other values are kept. `chart` gives further templates.
+   */
+  redactComposed(message: string, values: Value, chart: () => string[] = () => []): string {
+    const texts = textsIn(values);
+    const open = texts.map((text) => this.redact(text));
+    const redacted = this.redact(message);
+    if (open.every((text, index) => text === texts[index])) return redacted;
+    const known = wordsIn([MASK, ...this.#templates, ...chart(), ...keysIn(values), ...open]);
+    return redacted.replace(/[^\s"'`(),]+/g, (run) =>
+      [...wordsIn([run])].every((word) => known.has(word)) ? run : MASK,
+    );
   }
 
   /** A copy of `error` that is safe to show. Any other exception becomes a `NylError` too. */
   scrub(error: unknown): NylError {
-    if (!(error instanceof NylError)) return this.scrub(unexpected(error));
-    const { location, chain, hint, others } = error;
-    const excerpt = location?.excerpt && this.redact(location.excerpt);
-    return new NylError(this.redact(error.message), {
-      location: location && { ...location, excerpt },
-      chain: chain?.map(({ label, location }) => ({
-        label: this.redact(label),
-        location: location && { file: location.file, line: location.line },
-      })),
-      hint: hint && this.redact(hint),
-      others: others.map((other) => this.scrub(other)),
-    });
+    // Masking a word in the templates' own text would point it out as the secret.
+    const written = this.#words.size > 0 ? wordsIn(this.#templates) : undefined;
+    const words = new TextSearch().add([...this.#words].filter((word) => !written?.has(word)));
+    return scrubbed(error instanceof NylError ? error : unexpected(error), (text) =>
+      words.mask(this.#indexed().mask(text)),
+    );
   }
+
+  #indexed(): TextSearch {
+    return this.#search.add(this.#unindexed.splice(0).flatMap(spellings));
+  }
+}
+
+function scrubbed({ message, location, chain, hint, others }: NylError, redact: (text: string) => string): NylError {
+  return new NylError(redact(message), {
+    location: location && { ...location, excerpt: location.excerpt && redact(location.excerpt) },
+    chain: chain?.map(({ label, location }) => ({
+      label: redact(label),
+      location: location && { file: location.file, line: location.line },
+    })),
+    hint: hint && redact(hint),
+    others: others.map((other) => scrubbed(other, redact)),
+  });
 }
 
 function unexpected(error: unknown): NylError {

@@ -72,7 +72,7 @@ export class SecretStores {
     if (!content) throw new NotOpen(spec);
     const secret = lookUp(content, key);
     if (secret !== undefined) {
-      this.session.redactor.add(secret);
+      this.session.redactor.addStored(secret);
       return secret;
     }
     if (fallback !== undefined) return fallback;

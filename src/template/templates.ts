@@ -11,7 +11,7 @@ import { outputText } from './output/markup.js';
 import type { Output } from './runtime/data.js';
 import { spend, tracked } from './runtime/progress.js';
 import { Render } from './runtime/render.js';
-import { registerDerived } from './runtime/secrecy.js';
+import { Refusal, registerDerived } from './runtime/secrecy.js';
 import { compileTemplate } from './syntax/compiler.js';
 
 /** What a template can be given. A function checks its own arguments; its `NylError` gets the place of the call. */
@@ -25,9 +25,9 @@ export interface TemplateFile {
   text?: string;
 }
 
-function compile(path: string, text: string) {
-  const file = { path, text: text.replace(/\r\n?/g, '\n') };
-  return tracked({ file, offset: 0 }, () => compileTemplate(file));
+function dataOf(exposed: Exposed): Value {
+  if (exposed instanceof Map) return new Map([...exposed].map(([key, item]) => [key, dataOf(item)]));
+  return typeof exposed === 'function' ? null : (exposed as Value);
 }
 
 function findFile(root: string, folder: string, name: string): string | undefined {
@@ -42,7 +42,7 @@ function findFile(root: string, folder: string, name: string): string | undefine
 export class Templates {
   readonly #session: Session;
   readonly #environment = new nunjucks.Environment({
-    getSource: (path) => ({ src: compile(path, readText(path)), path }),
+    getSource: (path) => ({ src: this.#compile(path, readText(path)), path }),
   });
   readonly #fromText = new Map<string, Template>();
   readonly #found = new Map<string, string | undefined>();
@@ -64,20 +64,32 @@ export class Templates {
 
   #run<T>(file: TemplateFile, context: Record<string, Exposed>, finish: (output: Output) => T): T {
     const { root, path } = file;
+    const { redactor } = this.#session;
     const template = this.#load(file);
     const render = new Render((name, from) => this.#find(root, from.file.path, name), context);
     return tracked({ file: { path, text: '' }, offset: 0 }, () => {
       try {
-        return finish(render.run(template));
-      } finally {
-        registerDerived(this.#session.redactor);
+        const result = finish(render.run(template));
+        registerDerived(redactor);
+        return result;
+      } catch (error) {
+        registerDerived(redactor);
+        if (!(error instanceof Refusal)) throw error;
+        error.message = redactor.redactComposed(error.message, [...Object.values(context).map(dataOf), render.results]);
+        throw error;
       }
     });
   }
 
+  #compile(path: string, text: string) {
+    const file = { path, text: text.replace(/\r\n?/g, '\n') };
+    this.#session.redactor.addTemplate(text);
+    return tracked({ file, offset: 0 }, () => compileTemplate(file));
+  }
+
   #load({ path, text }: TemplateFile): Template {
     if (text === undefined) return this.#environment.getTemplate(path, true);
-    const make = () => new nunjucks.Template(compile(path, text), this.#environment, path, true);
+    const make = () => new nunjucks.Template(this.#compile(path, text), this.#environment, path, true);
     return memo(this.#fromText, `${path}\0${text}`, make);
   }
 

@@ -98,3 +98,31 @@ test.each([
   expect(message).not.toMatch(/S3cr3t|c@nary|internal error/);
   for (const lead of ['', 'u:']) expect(message).not.toContain(btoa(lead + SECRET).slice(4, 16));
 });
+
+test.each([
+  'Values.s[:5]',
+  'Values.s | list | join("-")',
+  'Values.s | list | reverse | join',
+  '"%.4s" % Values.s',
+  'Values.s | sha256',
+])('a template that fails with %s shows only its own words and open values', async (expression) => {
+  const message = await errorOf(files(`{{ fail("wrong password for " ~ Environment.name ~ ": " ~ (${expression})) }}`));
+  expect(message.split('\n')[0]).toMatch(/^error: wrong password for default: (<redacted>[ -]*)+$/);
+});
+
+test('a stored secret that is an ordinary word is masked where it landed, and only there', async () => {
+  vi.stubEnv('WORD', 'postgres');
+  const tree = (template) => ({
+    'nyl-deployment.yaml': deployment({ secretStores: { s: { type: 'Env', keys: ['WORD'] } } }),
+    'apps.yaml': application('postgres', '{package: ./p, values: {user: {{ Secrets.s.get("WORD") }} } }'),
+    'p/all.yaml': template,
+  });
+  expect(await redacted(tree(configMap('postgres', '{image: "postgres:16", user: {{ Values.user }} }')))).toMatchObject(
+    {
+      metadata: { name: 'postgres' },
+      data: { image: 'postgres:16', user: MASK },
+    },
+  );
+  expect(await errorOf(tree('{{ Values.postgres }}'))).not.toContain(MASK);
+  expect(await errorOf(tree('{{ fail("no user " ~ Values.user) }}'))).toMatch(/^error: no user <redacted>\n/);
+});

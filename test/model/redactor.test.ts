@@ -34,3 +34,7 @@ test('a short secret is masked as a whole word, also when it is added later', ()
   expect(redactor.redact('no node 007')).toBe('<redacted> node <redacted>');
   expect(redactor.redactDistinctive('no')).toBe('no');
 });
+
+test('a secret of one digit leaves versions and places readable', () => {
+  expect(redactorOf('1').redact('1.34.0 a.yaml:1:3 a[1] pin "1"')).toBe('1.34.0 a.yaml:1:3 a[1] pin "<redacted>"');
+});

@@ -126,7 +126,7 @@ describe('text made from a secret', () => {
     const session = createSession();
     session.redactor.add('hunter-two');
     expect(() => newTemplates(session).render(templateFile('{{ fail(s | upper) }}'), { s: 'hunter-two' })).toThrow(
-      'HUNTER-TWO',
+      /^<redacted>$/,
     );
     expect(session.redactor.redact('HUNTER-TWO')).toBe('<redacted>');
   });

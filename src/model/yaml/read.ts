@@ -43,7 +43,7 @@ export interface Reading {
   /** The entries that a key stands for, if it stands for a whole map. */
   entries?(key: Scalar.Parsed, value: ParsedNode | null): ValueMap | undefined;
   /** The items that an item stands for, if it stands for a whole list. */
-  items?(item: Scalar.Parsed): Value[] | undefined;
+  items?(item: Scalar.Parsed, inFlow: boolean): Value[] | undefined;
   /** The name of an anchor or an alias. */
   name?(anchor: string): string;
   /** Text that Helm printed: keys are typed like values, the last duplicate wins, and unknown tags are ignored. */
@@ -105,7 +105,7 @@ class Converter {
   #list(node: YAMLSeq.Parsed, depth: number): Value[] {
     const list: Value[] = [];
     for (const item of node.items) {
-      const spliced = isScalar(item) ? this.reading.items?.(item) : undefined;
+      const spliced = isScalar(item) ? this.reading.items?.(item, node.flow === true) : undefined;
       if (spliced) for (const each of spliced) list.push(each);
       else list.push(this.value(item, depth + 1, node.flow));
     }
@@ -209,7 +209,7 @@ function holds({ key, value }: YAMLMap.Parsed['items'][number], name: string, re
 function itemAt(list: YAMLSeq.Parsed, index: number, reading: Reading): ParsedNode | undefined {
   let passed = 0;
   return list.items.find((item) => {
-    passed += (isScalar(item) ? reading.items?.(item)?.length : undefined) ?? 1;
+    passed += (isScalar(item) ? reading.items?.(item, list.flow === true)?.length : undefined) ?? 1;
     return passed > index;
   });
 }

@@ -22,6 +22,7 @@ import {
 } from '../runtime/data.js';
 import { asInteger } from '../runtime/numbers.js';
 import { here, spend } from '../runtime/progress.js';
+import { Refusal } from '../runtime/secrecy.js';
 import { joined, repeated, str, toValue } from '../runtime/text.js';
 import { errorAt } from '../syntax/site.js';
 import { writeJson } from './json.js';
@@ -141,7 +142,7 @@ function required(value: Data, message?: Data): Data {
   const missing = value instanceof Undefined || value === null || (value instanceof Markup ? value.text : value) === '';
   if (!missing) return value;
   if (message === undefined && value instanceof Undefined) throw value.error();
-  throw errorAt(here(), message === undefined ? 'this value is required' : str(message));
+  throw message === undefined ? errorAt(here(), 'this value is required') : new Refusal(str(message));
 }
 
 function nindent(subject: Data, width: Data): Markup {

@@ -1,6 +1,7 @@
 import { NylError } from '../../model/errors.js';
 import { nearest } from '../../model/suggest.js';
 import { isUnknown, STUB } from '../../model/value.js';
+import { mappedItems } from '../output/layout.js';
 import { itemsOf } from '../runtime/access.js';
 import { applyBuiltin, type Builtin, raw, strict, variadic } from '../runtime/builtin.js';
 import { asString, type Data, type Keywords, type Plain, plain, stored, Tuple, truthy } from '../runtime/data.js';
@@ -27,7 +28,10 @@ const mapAttribute = strict<Data[]>('attribute default?', (items, attribute, fal
 
 const map = overItems((items, [name, ...args], keywords) => {
   if (name === undefined) return mapAttribute.apply('map', items, [], keywords);
-  return items.map((item) => stored(applyFilter(asString(name), item, args, keywords)));
+  const results = items.map((item) => applyFilter(asString(name), item, args, keywords));
+  const list = results.map(stored);
+  mappedItems.set(list, results);
+  return list;
 });
 
 function selecting(wanted: boolean, byAttribute: boolean): Builtin {

@@ -1,7 +1,7 @@
 import { NylError } from '../../model/errors.js';
 import { memo } from '../../model/memo.js';
 import { isUnknown, STUB } from '../../model/value.js';
-import { glued } from '../output/layout.js';
+import { joinItems } from '../output/layout.js';
 import { entriesOf, itemsOf, lookup, toDict } from '../runtime/access.js';
 import { type Builtin, raw, strict } from '../runtime/builtin.js';
 import {
@@ -149,7 +149,8 @@ function sum(value: Plain, attribute: Plain = null, start: Plain = 0): Plain {
 }
 
 function join(value: Plain, separator: Plain = '', attribute: Plain = null): Data {
-  return glued(joined(itemsOf(value).map(getter(attribute)).map(str), str(separator)), str(separator));
+  const items = itemsOf(value).map(getter(attribute));
+  return joinItems(value, items, items.map(str), str(separator));
 }
 
 function attr(value: Plain, name: Plain): Data {

@@ -1,12 +1,12 @@
 import { NylError } from '../../model/errors.js';
 import { once } from '../../model/memo.js';
-import { glued } from '../output/layout.js';
+import { glued, joinItems } from '../output/layout.js';
 import { itemsOf } from '../runtime/access.js';
 import { type Builtin, strict, variadic } from '../runtime/builtin.js';
 import { asDict, asString, type Data, type Plain, Tuple, truthy, tuple } from '../runtime/data.js';
 import { braceFormat } from '../runtime/format.js';
 import { asInteger } from '../runtime/numbers.js';
-import { codePoints, joined, sliceText } from '../runtime/text.js';
+import { codePoints, sliceText } from '../runtime/text.js';
 import {
   capitalize,
   isLower,
@@ -117,7 +117,10 @@ export const STRING_METHODS: Record<string, Builtin<string>> = {
   splitlines: method('keepends?', (text, keepEnds = false) => splitLines(text, truthy(keepEnds))),
   partition: partitioner(split, (text) => [text, '', '']),
   rpartition: partitioner(splitFromEnd, (text) => ['', '', text]),
-  join: method('iterable', (glue, items) => glued(joined(itemsOf(items).map(asString), glue), glue)),
+  join: method('iterable', (glue, list) => {
+    const texts = itemsOf(list).map(asString);
+    return joinItems(list, texts, texts, glue);
+  }),
   replace: method('old new count?', (text, old, replacement, limit = -1) =>
     replaced(text, asString(old), asString(replacement), asInteger(limit)),
   ),

@@ -8,7 +8,7 @@ import type { Slot } from './skeleton.js';
 
 const AS_SOURCE = 'if it is YAML, add "| fromyaml" or "| safe"';
 
-const QUOTES: Partial<Record<Scalar.Type, string>> = { PLAIN: '', QUOTE_DOUBLE: '"', QUOTE_SINGLE: "'" };
+export const QUOTES: Partial<Record<Scalar.Type, string>> = { PLAIN: '', QUOTE_DOUBLE: '"', QUOTE_SINGLE: "'" };
 
 function checkSeparator({ site }: Slot, separator: string, { type = 'PLAIN' }: Scalar.Parsed, inFlow: boolean): void {
   const quote = QUOTES[type];

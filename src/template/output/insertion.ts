@@ -3,7 +3,7 @@ import type { Location } from '../../model/errors.js';
 import { memo } from '../../model/memo.js';
 import { isUnknown, STUB, type Value, type ValueMap } from '../../model/value.js';
 import type { Reading } from '../../model/yaml/read.js';
-import { besideText, checkAlignment, checkContinuation, checkPlace, isBlock } from './checks.js';
+import { besideText, checkAlignment, checkContinuation, checkPlace, isBlock, QUOTES } from './checks.js';
 import { indentText } from './layout.js';
 import { textOf } from './markup.js';
 import { MARK, type Slot, TOKEN, TOKEN_LENGTH } from './skeleton.js';
@@ -80,9 +80,21 @@ export class Insertion implements Reading {
     return isUnknown(value) ? new Map([[STUB, STUB]]) : (value as ValueMap | undefined);
   }
 
-  items(item: Scalar.Parsed): Value[] | undefined {
+  items(item: Scalar.Parsed, inFlow: boolean): Value[] | undefined {
+    if (inFlow) return this.#joined(item);
     const value = this.#spliced(item, 'items')?.value;
     return isUnknown(value) ? [STUB] : (value as Value[] | undefined);
+  }
+
+  /** The items behind `[{{ list | join(", ") }}]` and `["{{ list | join('", "') }}"]`. */
+  #joined(node: Scalar.Parsed): Value[] | undefined {
+    const [only, more] = partsOf(node) ?? [];
+    if (typeof only !== 'number' || more !== undefined || node.tag !== undefined) return undefined;
+    const { separator, items } = this.#slot(only);
+    const quote = QUOTES[node.type ?? 'PLAIN'];
+    if (!items || separator?.replace(/\s/g, '') !== `${quote},${quote}`) return undefined;
+    if (quote === '') return items.values();
+    return items.texts.length > 0 ? items.texts : [''];
   }
 
   #spliced(node: Scalar.Parsed, form: Slot['form']): Slot | undefined {

@@ -1,7 +1,8 @@
 import { memo } from '../../model/memo.js';
-import { type Inserted, Markup, type Piece, type Source } from '../runtime/data.js';
+import { type Data, type Inserted, Markup, type Piece, type Source } from '../runtime/data.js';
 import { MAX_LIST_LENGTH } from '../runtime/limits.js';
 import { here, spend, spendItems, spendText } from '../runtime/progress.js';
+import { joined, toValue } from '../runtime/text.js';
 import { isSource, outputText, piecesOf, sliceSource, sourcePiece, textOf } from './markup.js';
 
 // The filters that move text about without turning data into source, or source into data.
@@ -42,10 +43,30 @@ function asLines(text: string, margin = 0): Markup {
 }
 
 /** Text into which `join` or `replace` put `glue`. In plain Jinja2 that is a way to indent, or to write a list. */
-export function glued(text: string, glue: string): string | Markup {
+export function glued(text: string, glue: string, items?: Inserted['items']): string | Markup {
   const margin = /\n( +)/.exec(glue)?.[1];
   if (margin) return asLines(text, margin.length);
-  return /,|\n-/.test(glue) ? new Markup([{ value: text, site: here(), separator: glue }], text) : text;
+  return /,|\n-/.test(glue) ? new Markup([{ value: text, site: here(), separator: glue, items }], text) : text;
+}
+
+/** For a list that `map` made, the results as they were before the list stored them as plain strings. */
+export const mappedItems = new WeakMap<Data[], Data[]>();
+
+/** The items of `list` with `glue` between them. `texts` are those items as text. */
+export function joinItems(list: Data, items: Data[], texts: string[], glue: string): string | Markup {
+  const results = Array.isArray(list) ? mappedItems.get(list) : undefined;
+  const toItem = (item: Data, index: number) => {
+    const result = results?.[index];
+    const [only, more] = result instanceof Markup && result.text === item ? piecesOf(result.output) : [];
+    if (only && !more && !isSource(only)) return only.value;
+    // Nothing tells whether its quotes are meant as YAML or as data.
+    return typeof item === 'string' && /^["'[{]/.test(item) ? undefined : toValue(item);
+  };
+  const values = () => {
+    const all = items.map(toItem);
+    return all.every((value) => value !== undefined) ? all : undefined;
+  };
+  return glued(joined(texts, glue), glue, { texts, values });
 }
 
 function isBareString(piece: Piece): piece is Inserted & { value: string } {
@@ -121,11 +142,16 @@ function trimEdge(pieces: Piece[], side: 'trimStart' | 'trimEnd', keepsData: boo
   if (side === 'trimStart') pieces.reverse();
 }
 
+/** True if the source in `markup` looks like entries or items, and not like the pieces of one text. */
+export function isYaml({ output }: Markup): boolean {
+  return piecesOf(output).some((piece) => isSource(piece) && /:\s|^\s*- |\n *- /.test(piece.text));
+}
+
 export function trim(markup: Markup): Markup {
   const pieces = piecesOf(markup.output);
-  const isYaml = pieces.some((piece) => isSource(piece) && /:\s|^\s*- |\n *- /.test(piece.text));
-  trimEdge(pieces, 'trimStart', isYaml);
-  trimEdge(pieces, 'trimEnd', isYaml);
+  const keepsData = isYaml(markup);
+  trimEdge(pieces, 'trimStart', keepsData);
+  trimEdge(pieces, 'trimEnd', keepsData);
   return new Markup(pieces, () => markup.text.trim());
 }
 

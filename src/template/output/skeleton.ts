@@ -67,9 +67,9 @@ export class Skeleton {
         leads = end < 0;
       } else {
         const form = piece.role === 'yaml' && leads ? formOf(pieces, index, margin) : 'scalar';
-        const { value, site, spelling, role, indent, separator } = piece;
+        const { value, site, spelling, role, indent, separator, items } = piece;
         // Spelt out, as a spread of objects of so many shapes is several times slower.
-        this.slots.push({ value, site, spelling, role, indent, separator, form, margin, leads });
+        this.slots.push({ value, site, spelling, role, indent, separator, items, form, margin, leads });
         text += FORMS[form];
         leads = false;
       }

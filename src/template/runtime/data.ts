@@ -89,6 +89,8 @@ export interface Inserted {
   indent?: number;
   /** What `join` put between the items. */
   separator?: string;
+  /** The items that it joined. `values` is undefined if they cannot be told from YAML source. */
+  items?: { texts: string[]; values(): Value[] | undefined };
 }
 
 export type Piece = Source | Inserted;

@@ -1,9 +1,9 @@
 import type { Frame } from 'nunjucks/src/runtime.js';
 import { NylError } from '../../model/errors.js';
 import { nearest, suggestion } from '../../model/suggest.js';
-import { isUnknown, STUB } from '../../model/value.js';
+import { isUnknown, STUB, type Value } from '../../model/value.js';
 import { applyFilter, applyTest, methodsOf } from '../library/index.js';
-import { rewritten } from '../output/layout.js';
+import { isYaml, rewritten, trim } from '../output/layout.js';
 import type { Site } from '../syntax/site.js';
 import { entriesOf, find, itemsOf, lookup, slice, toDict } from './access.js';
 import { applyBuiltin, NO_KEYWORDS, tolerating } from './builtin.js';
@@ -48,6 +48,9 @@ function variableHint(name: string, frame: Frame): string | undefined {
 
 /** What the generated code calls for expressions. */
 export class Evaluator {
+  /** What the functions of the context have returned. */
+  readonly results: Value[] = [];
+
   variable(site: Site, frame: Frame, name: string): Data {
     reach(site);
     const value = frame.lookup(name);
@@ -118,11 +121,18 @@ export class Evaluator {
     return applyFilter(name, subject, args, keywords);
   }
 
+  /** A filter of a `filter` block, with arguments that the template spells out. */
   filterBlock(site: Site, name: string, subject: Data, args: Data[], keywords = NO_KEYWORDS): Data {
     const apply = (text: Data) => this.filter(site, name, text, args, keywords);
     const result = apply(subject);
     if (!(subject instanceof Markup) || !REWRITING.has(name)) return result;
     return rewritten(subject, str(result), (text) => str(apply(text))) ?? result;
+  }
+
+  /** The same anywhere else: only YAML that a macro or a block printed stays source. */
+  filterLiterally(site: Site, name: string, subject: Data, args: Data[], keywords = NO_KEYWORDS): Data {
+    const keepsSource = subject instanceof Markup && REWRITING.has(name) && isYaml(subject);
+    return this[keepsSource ? 'filterBlock' : 'filter'](site, name, subject, args, keywords);
   }
 
   test(site: Site, name: string, subject: Data, args: Data[], keywords = NO_KEYWORDS): boolean {
@@ -141,13 +151,17 @@ export class Evaluator {
     if (keywords.size > 0) throw new NylError(`${site.label} takes no named arguments`, { hint: 'pass them in order' });
     spend(50);
     const values = args.map((arg) => toValue(arg));
-    return tolerating(values, keywords, () => target(...values));
+    const result = tolerating(values, keywords, () => target(...values)) as Value;
+    this.results.push(result);
+    return result;
   }
 
   /** `m.items()` is the method even if `m` has a key `items`, unless that key holds a function. */
   callMethod(site: Site, owner: Data, name: string, args: Data[], keywords = NO_KEYWORDS): Data {
     reach(site);
     if (owner instanceof Undefined) throw owner.error();
+    if (owner instanceof Markup && name === 'strip' && args.length + keywords.size === 0 && isYaml(owner))
+      return trim(owner);
     const target = plain(owner);
     if (isUnknown(target)) return STUB;
     const own = find(target, name);

@@ -1,6 +1,8 @@
+import { NylError } from '../../model/errors.js';
 import { MASK, type Redactor } from '../../model/redactor.js';
+import { locate } from '../syntax/site.js';
 import { type Data, Markup } from './data.js';
-import { type Derivation, derivations, spend } from './progress.js';
+import { type Derivation, derivations, here, spend } from './progress.js';
 
 // Filters can change a secret until the redactor no longer finds it. They note what they make from what, and at the
 // end of the render the redactor is told of the new forms.
@@ -10,6 +12,13 @@ const SHORTEST_PART = 6;
 // A further round is needed only when derived text was put into other text, and that was changed again.
 const ROUNDS = 8;
 const SEPARATOR = '\0\uffff\0';
+
+/** An error whose message the template wrote, and may have made from a secret. */
+export class Refusal extends NylError {
+  constructor(message: string) {
+    super(message, { location: locate(here()) });
+  }
+}
 
 function stringsIn(value: Data): string[] {
   if (typeof value === 'string') return [value];

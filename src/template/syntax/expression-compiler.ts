@@ -111,8 +111,8 @@ export class ExpressionCompiler extends nunjucks.Compiler {
   compileFilter(filter: Node<'Filter'>): void {
     // Only what the template spells out may be worked into the source of a block.
     const { positional, keywords } = filter.args;
-    const keepsSource = filter.ofBlock && [...positional, ...keywords].every(isConstant);
-    this.#builtin('filter', filter, keepsSource ? 'filterBlock' : 'filter');
+    const literally = filter.ofBlock ? 'filterBlock' : 'filterLiterally';
+    this.#builtin('filter', filter, [...positional, ...keywords].every(isConstant) ? literally : 'filter');
   }
 
   compileIs(test: Node<'Is'>): void {
