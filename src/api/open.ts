@@ -1,6 +1,6 @@
 import type { Compilation } from '../compile/compilation.js';
 import { Project, type ProjectOptions } from '../project/project.js';
-import { createSession, type SessionOptions } from '../system/session.js';
+import { createSession, explainCacheFault, type SessionOptions } from '../system/session.js';
 
 export type { Project };
 
@@ -15,7 +15,7 @@ export async function withProject<T>(options: Options, work: (project: Project) 
     project = await Project.open(session, options);
     return await work(project);
   } catch (error) {
-    throw session.redactor.scrub(error);
+    throw session.redactor.scrub(explainCacheFault(session, error));
   } finally {
     project?.close();
   }

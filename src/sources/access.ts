@@ -31,7 +31,7 @@ export const IDENTITY_TOKEN = '<token>';
 
 function asPrefix(text: string): string {
   if (!URL.canParse(text)) return text;
-  const { protocol, host, pathname } = new URL(text);
+  const { protocol, host, pathname } = new URL(text.replace(/^git\+/, ''));
   return `${protocol}//${host.toLowerCase()}${pathname.replace(/\/+$/, '')}/`;
 }
 
@@ -83,6 +83,15 @@ function storedLogin(config: Json | undefined, server: string): Login | undefine
   return undefined;
 }
 
+/** A login with no password, such as one in a bundle, gives way to a saved one. */
+function firstLogin(declared: Access['credentials'], saved: Access['credentials']): Access['credentials'] {
+  if (!declared || !saved) return declared ?? saved;
+  return async () => {
+    const login = await declared();
+    return login?.password ? login : ((await saved()) ?? login);
+  };
+}
+
 /** Finds the credentials and trust for a URL: in the URL itself, then in `repositories`, then in the user's logins. */
 export class Keyring {
   readonly #helmRepositories = once(helmRepositories);
@@ -111,7 +120,7 @@ export class Keyring {
       plainHttp: declared.plainHttp,
       caFile: declared.caFile ?? saved?.caFile,
       insecureSkipVerify: declared.insecureSkipVerify ?? saved?.insecureSkipVerify,
-      credentials: declared.credentials ?? saved?.credentials,
+      credentials: firstLogin(declared.credentials, saved?.credentials),
     };
   }
 

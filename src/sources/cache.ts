@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { NylError } from '../model/errors.js';
-import { type Json, stringAt } from '../model/json.js';
-import { pathKind, writeAtomically } from '../system/files.js';
+import type { Json } from '../model/json.js';
+import { isUnwritable, pathKind, writeAtomically } from '../system/files.js';
 
 export function sha256(content: string | Uint8Array): string {
   return createHash('sha256').update(content).digest('hex');
@@ -39,19 +39,25 @@ export class DownloadCache {
     return { path, digest };
   }
 
-  /** The fields that were last noted under `key`. A damaged note counts as none. */
-  recall<Field extends string>(key: readonly string[], ...fields: Field[]): Record<Field, string> | undefined {
-    let note: Json;
+  /** What was last noted under `key`. A note that does not match its checksum counts as none. */
+  recall<Note extends Json>(key: readonly string[]): Note | undefined {
     try {
-      note = JSON.parse(readFileSync(this.#notePath(key), 'utf8'));
+      const { note, checksum } = JSON.parse(readFileSync(this.#notePath(key), 'utf8'));
+      return checksum === sha256(JSON.stringify(note)) ? note : undefined;
     } catch {
       return undefined;
     }
-    return fields.every((field) => stringAt(note, field)) ? (note as Record<Field, string>) : undefined;
   }
 
-  note(key: readonly string[], fields: Record<string, string>): void {
-    writeAtomically(this.#notePath(key), JSON.stringify(fields));
+  /** A note only spares later work, so a cache that is read-only does without it. */
+  note(key: readonly string[], note: Json): void {
+    const text = JSON.stringify(note);
+    if (JSON.stringify(this.recall(key)) === text) return;
+    try {
+      writeAtomically(this.#notePath(key), JSON.stringify({ note, checksum: sha256(text) }));
+    } catch (error) {
+      if (!isUnwritable(error)) throw error;
+    }
   }
 
   #notePath(key: readonly string[]): string {

@@ -58,7 +58,7 @@ async function readChartYaml(bytes: Buffer, subject: string): Promise<string> {
 /** Checks an archive and reads its name and version, once for each content. */
 export async function inspectArchive(cache: DownloadCache, bytes: Buffer, subject: string): Promise<ChartName> {
   const key = ['archive', sha256(bytes)];
-  const known = cache.recall(key, 'name', 'version');
+  const known = cache.recall<ChartName>(key);
   if (known) return known;
   const file = `Chart.yaml of ${subject}`;
   const found = chartName(readHelmYaml(await readChartYaml(bytes, subject), file)?.value, file);

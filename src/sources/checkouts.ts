@@ -1,19 +1,32 @@
-import { join } from 'node:path';
-import { labelFolder } from '../model/errors.js';
+import { join, resolve } from 'node:path';
+import { displayPath, labelFolder, NylError } from '../model/errors.js';
 import { memo, once } from '../model/memo.js';
 import { during, type Session } from '../model/session.js';
-import { pathKind } from '../system/files.js';
+import { escapes, isInside, pathKind } from '../system/files.js';
 import type { Keyring } from './access.js';
 import { type DownloadCache, notCached } from './cache.js';
+import { publishFolder, withStaging } from './folders.js';
+import type { ResolvedRef } from './git.js';
 import type { Pins } from './pins.js';
-import { describeGit, type GitSource } from './references.js';
+import { leavesRepository, locate, type Place } from './places.js';
+import { describeGit, type GitSource, submoduleSource } from './references.js';
+import { holdsTree, readTree, stampOf, type Tree } from './trees.js';
 
 export const COMMIT = /^([\da-f]{40}|[\da-f]{64})$/;
+
+/** One commit of a repository, or of a submodule, on disk. */
+interface Checkout {
+  dir: string;
+  source: GitSource;
+  tree: Tree;
+}
+
+const overlap = (a: string, b: string) => isInside(a, b) || isInside(b, a);
 
 /** The files of Git commits, through the pins and the cache. Tags and commits are fetched once; branches move. */
 export class Checkouts {
   readonly #roots = new Map<string, Promise<string>>();
-  readonly #fetches = new Map<string, Promise<string>>();
+  readonly #checkouts = new Map<string, Promise<Checkout>>();
   readonly #git = once(async () => new (await import('./git.js')).Git(this.session, this.keyring));
 
   constructor(
@@ -26,37 +39,82 @@ export class Checkouts {
   root(source: GitSource): Promise<string> {
     return memo(this.#roots, describeGit(source), async () => {
       const commit = await this.#resolve(source);
+      const { dir } = await this.#checkOut(source, commit, join(this.cache.folder('git'), commit));
       this.pins.use({ repository: source.url, ref: source.ref, commit });
-      labelFolder(this.#path(commit), `${source.url}//`);
-      return this.#path(commit);
+      labelFolder(dir, `${source.url}//`);
+      return dir;
     });
+  }
+
+  /** As `locate`. In a checkout it first fetches the submodules that `path` lies in or holds. */
+  async locate(what: string, path: string, from: Place): Promise<string> {
+    const root = from.checkout && (await this.#checkouts.get(from.checkout));
+    const target = resolve(from.dir, path);
+    if (!root || !isInside(root.dir, target)) return locate(what, path, from);
+    await this.#complete(root, target);
+    const real = locate(what, path, from);
+    if (real !== target) await this.#complete(root, real);
+    return real;
+  }
+
+  async #complete({ dir, source, tree }: Checkout, target: string): Promise<void> {
+    const pointer = tree.pointers.map((path) => join(dir, path)).find((file) => isInside(target, file));
+    if (pointer) {
+      throw new NylError(`${displayPath(pointer)} is stored in Git LFS, which nyl does not fetch`, {
+        hint: 'commit the file itself, move it out of this folder, or use a clone on disk',
+      });
+    }
+    for (const { path, commit, url } of tree.submodules.filter(({ path }) => overlap(join(dir, path), target))) {
+      const inner = submoduleSource(source, url, commit);
+      if (!inner || escapes(dir, path) || (inner.url.startsWith('file:') && !source.url.startsWith('file:'))) {
+        throw leavesRepository(`the submodule ${displayPath(join(dir, path))}`);
+      }
+      await this.#complete(await this.#checkOut(inner, commit, join(dir, path)), target);
+    }
   }
 
   async #resolve(source: GitSource): Promise<string> {
     const { url, ref } = source;
     const fixed = this.pins.commit(url, ref) ?? (COMMIT.test(ref) ? ref : undefined);
-    if (fixed) return this.#fetch(source, fixed);
+    if (fixed) return fixed;
     const key = ['git', url, ref];
-    const known = this.cache.recall(key, 'commit', 'kind');
-    const settled = this.session.offline || (known?.kind === 'fixed' && this.pins.unpinned !== 'refresh');
-    if (known && settled) return this.#fetch(source, known.commit);
+    const known = this.cache.recall<ResolvedRef>(key);
+    if (known && (this.session.offline || (!known.moves && this.pins.unpinned !== 'refresh'))) return known.commit;
     if (this.session.offline) throw notCached(describeGit(source));
-    const found = await during(this.session, `asking ${url}`, async () => (await this.#git()).resolve(source));
-    const commit = await this.#fetch(source, found.commit);
-    this.cache.note(key, { commit, kind: !found.name || found.name.startsWith('refs/tags/') ? 'fixed' : 'moving' });
-    return commit;
-  }
-
-  async #fetch(source: GitSource, commit: string): Promise<string> {
-    if (pathKind(this.#path(commit))) return commit;
-    if (this.session.offline) throw notCached(describeGit(source));
-    const checkOut = async () => (await this.#git()).checkOut(source, commit, this.cache.folder('git'));
-    return memo(this.#fetches, `${source.url} ${commit}`, () =>
-      during(this.session, `fetching ${source.url}`, checkOut),
+    const found = await during(this.session, `asking ${url}`, async () =>
+      (await this.#git()).resolve(source, this.cache.folder('git')),
     );
+    this.cache.note(key, found);
+    return found.commit;
   }
 
-  #path(commit: string): string {
-    return join(this.cache.folder('git'), commit);
+  #checkOut(source: GitSource, commit: string, dir: string): Promise<Checkout> {
+    return memo(this.#checkouts, dir, async () => {
+      const tree = this.#verified(commit, dir) ?? (await this.#fetch(source, commit, dir));
+      return { dir, source, tree };
+    });
+  }
+
+  /** Undefined if `dir` is absent or was changed. As in Git, files are read only if their times have moved. */
+  #verified(commit: string, dir: string): Tree | undefined {
+    const tree = pathKind(dir) === 'folder' && this.cache.recall<Tree>(['tree', commit]);
+    if (!tree) return undefined;
+    const stamp = stampOf(dir, tree);
+    if (this.cache.recall(['stamp', dir]) !== stamp && !holdsTree(dir, tree)) return undefined;
+    this.cache.note(['stamp', dir], stamp);
+    return tree;
+  }
+
+  #fetch(source: GitSource, commit: string, dir: string): Promise<Tree> {
+    if (this.session.offline) throw notCached(describeGit(source));
+    return during(this.session, `fetching ${source.url}`, () =>
+      withStaging(join(this.cache.folder('git'), commit), async (staging) => {
+        const files = join(staging, 'files');
+        const tree = readTree(files, await (await this.#git()).checkOut(source, commit, join(staging, 'git'), files));
+        this.cache.note(['tree', commit], tree);
+        publishFolder(files, dir, () => holdsTree(dir, tree));
+        return tree;
+      }),
+    );
   }
 }

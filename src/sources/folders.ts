@@ -27,20 +27,32 @@ export async function withStaging<T>(path: string, work: (staging: string) => Pr
   }
 }
 
-/** Moves a whole folder to a path that is named after its content. If another process was first, its copy stays. */
-export function publishFolder(staged: string, path: string): void {
-  try {
-    renameSync(staged, path);
-  } catch (error) {
-    if (pathKind(path) !== 'folder') throw error;
-  }
+/** Moves a whole folder into place. A copy that another process put there stays, unless it is damaged. */
+export function publishFolder(staged: string, path: string, isIntact: () => boolean): void {
+  const move = () => {
+    try {
+      renameSync(staged, path);
+      return true;
+    } catch (error) {
+      if (!pathKind(path)) throw error;
+      return isIntact();
+    }
+  };
+  if (move()) return;
+  renameSync(path, `${staged}-damaged`);
+  move();
 }
 
 /**
- * Makes `dir`, which is named after `files`, hold them; a copy that is there already is mended if need be.
+ * Makes `dir`, which is named after `files`, hold them and nothing else; a copy that is there already is mended if need be.
  * Unfinished files stay outside `dir`, where Helm in another process would take them for templates.
  */
 export async function fillFolder(dir: string, files: ReadonlyMap<string, Buffer>): Promise<void> {
+  const present = pathKind(dir) ? readdirSync(dir, { recursive: true, withFileTypes: true }) : [];
+  for (const entry of present) {
+    const path = join(entry.parentPath, entry.name);
+    if (!entry.isDirectory() && !files.has(path.slice(dir.length + 1))) rmSync(path, { force: true });
+  }
   const isIntact = (path: string, bytes: Buffer) => pathKind(path) === 'file' && readFileSync(path).equals(bytes);
   const lacking = [...files].filter(([path, bytes]) => !isIntact(join(dir, path), bytes));
   if (lacking.length === 0) return;

@@ -8,9 +8,10 @@ import { suggestion } from '../model/suggest.js';
 import { pathKind } from '../system/files.js';
 import { requireProgram, runProgram } from '../system/programs.js';
 import type { Keyring } from './access.js';
-import { publishFolder, withStaging } from './folders.js';
+import { withStaging } from './folders.js';
 import type { GitSource } from './references.js';
 import { PassingFault, withRetries } from './retry.js';
+import type { Submodule } from './trees.js';
 
 const MAX_CONCURRENT_COMMANDS = 8;
 const PASSING =
@@ -21,6 +22,7 @@ const DENIED = /authentication failed|could not read (username|password)|permiss
 const CONFIG = [
   ['core.autocrlf', 'false'],
   ['core.eol', 'lf'],
+  ['core.symlinks', 'true'],
   ['core.attributesFile', '/dev/null'],
   ['core.hooksPath', '/dev/null'],
   ['core.fsmonitor', 'false'],
@@ -33,12 +35,7 @@ const REPOSITORY_VARIABLES = ['GIT_DIR', 'GIT_WORK_TREE', 'GIT_INDEX_FILE', 'GIT
 
 const LOGIN_HELPER = `!f() { test "$1" = get && printf 'username=%s\\npassword=%s\\n' "$NYL_GIT_USERNAME" "$NYL_GIT_PASSWORD"; }; f`;
 
-export interface ResolvedRef {
-  /** Abbreviated, if the reference is. */
-  commit: string;
-  /** The full name of the branch or tag. */
-  name?: string;
-}
+export type ResolvedRef = { commit: string; moves: boolean };
 
 /** Runs Git, which brings the user's SSH keys, credential helpers, proxies and `insteadOf` rules. */
 export class Git {
@@ -50,54 +47,72 @@ export class Git {
     readonly keyring: Keyring,
   ) {}
 
-  async resolve(source: GitSource): Promise<ResolvedRef> {
+  async resolve(source: GitSource, scratch: string): Promise<ResolvedRef> {
     const { url, ref } = source;
     // A busy repository has many thousands of other refs, one for each pull request.
     const kinds = ref === 'HEAD' || ref.startsWith('refs/') ? [] : ['--heads', '--tags'];
     const refs = await memo(this.#refs, `${url} ${kinds}`, () => this.#listRefs(source, kinds));
     for (const name of [ref, `refs/tags/${ref}`, `refs/heads/${ref}`]) {
       const commit = refs.get(`${name}^{}`) ?? refs.get(name);
-      if (commit) return { commit, name };
+      if (commit) return { commit, moves: !name.startsWith('refs/tags/') };
     }
-    if (/^[\da-f]{7,}$/i.test(ref)) return { commit: ref.toLowerCase() };
+    if (/^[\da-f]{7,}$/i.test(ref)) {
+      // No server knows a commit by an abbreviated name, so it is looked up in the whole history.
+      const commit = await withStaging(join(scratch, ref.toLowerCase().padEnd(40, '0')), (dir) =>
+        this.#fetch(source, ref, dir),
+      );
+      return { commit, moves: false };
+    }
     const names = [...refs.keys()].flatMap((name) => /^refs\/(?:heads|tags)\/([^^]+)$/.exec(name)?.[1] ?? []);
     throw new NylError(ref === 'HEAD' ? `${url} has no default branch` : `${url} has no branch or tag "${ref}"`, {
       hint: suggestion(ref, names) ?? 'the repository is empty',
     });
   }
 
-  /** Puts the files of a commit in `<parent>/<commit>`, and returns the whole name of the commit. */
-  checkOut(source: GitSource, commit: string, parent: string): Promise<string> {
-    return withStaging(join(parent, commit), async (staging) => {
-      const [gitDir, tree] = [join(staging, 'git'), join(staging, 'tree')];
-      const git = (...args: string[]) => this.#run(source, ['--git-dir', gitDir, ...args]);
-      const fetch = (...args: string[]) => git('fetch', '--quiet', '--no-tags', '--no-recurse-submodules', ...args);
-      await git(
-        'init',
-        '--quiet',
-        '--bare',
-        '--template=',
-        `--object-format=${commit.length === 64 ? 'sha256' : 'sha1'}`,
-      );
-      try {
-        await fetch('--depth=1', '--', source.url, commit);
-      } catch (error) {
-        if (error instanceof PassingFault) throw error;
-        // Not every server gives out a single commit, and none does by an abbreviated name.
-        await fetch('--', source.url, '+refs/heads/*:refs/heads/*', '+refs/tags/*:refs/tags/*');
-      }
-      const found = await git('rev-parse', '--verify', '--quiet', `${commit}^{commit}`).catch(() => {
-        throw new NylError(`${source.url} has no commit ${commit}`, {
-          hint: 'check the ref; if its history was rewritten, run `nyl lock --update`',
-        });
-      });
-      const whole = found.trim();
-      if (pathKind(join(parent, whole))) return whole;
-      mkdirSync(tree);
-      await git('--work-tree', tree, 'read-tree', '--reset', '-u', '--no-recurse-submodules', whole);
-      publishFolder(tree, join(parent, whole));
-      return whole;
+  /** Puts the files of a commit into `dir`, and returns its submodules, whose folders stay empty. */
+  async checkOut(source: GitSource, commit: string, gitDir: string, dir: string): Promise<Submodule[]> {
+    const git = (...args: string[]) => this.#run(source, ['--git-dir', gitDir, '--work-tree', dir, ...args]);
+    await this.#fetch(source, commit, gitDir);
+    mkdirSync(dir);
+    await git('read-tree', '--reset', '-u', '--no-recurse-submodules', commit);
+    if (!pathKind(join(dir, '.gitmodules'))) return [];
+    const config = await git('config', '--null', '--list', '--no-includes', '--blob', `${commit}:.gitmodules`);
+    const settings = new Map(config.split('\0').map((entry) => entry.split('\n') as [string, string]));
+    const links = (await git('ls-tree', '-r', '-z', '--full-tree', commit)).matchAll(
+      /(?:^|\0)160000 commit (\w+)\t([^\0]+)/g,
+    );
+    return [...links].flatMap(([, commit = '', path = '']) => {
+      const [key] = [...settings].find(([key, value]) => key.endsWith('.path') && value === path) ?? [];
+      const url = key && settings.get(key.replace(/path$/, 'url'));
+      return url ? { path, commit, url } : [];
     });
+  }
+
+  /** Makes a repository at `gitDir` that has `commit`, and returns the whole name of that commit. */
+  async #fetch(source: GitSource, commit: string, gitDir: string): Promise<string> {
+    const git = (...args: string[]) => this.#run(source, ['--git-dir', gitDir, ...args]);
+    const fetch = (...args: string[]) => git('fetch', '--quiet', '--no-tags', '--no-recurse-submodules', ...args);
+    await git(
+      'init',
+      '--quiet',
+      '--bare',
+      '--template=',
+      `--object-format=${commit.length === 64 ? 'sha256' : 'sha1'}`,
+    );
+    try {
+      await fetch('--depth=1', '--', source.url, commit);
+    } catch (error) {
+      if (error instanceof PassingFault) throw error;
+      // A server on the old protocol gives out only what a ref names, and one on dumb HTTP only whole histories.
+      const refs = ['refs/heads/*', 'refs/tags/*', ...(/^refs\/(?!heads|tags)/.test(source.ref) ? [source.ref] : [])];
+      await fetch('--', source.url, ...refs.map((ref) => `+${ref}:${ref}`));
+    }
+    const whole = await git('rev-parse', '--verify', '--quiet', `${commit}^{commit}`).catch(() => {
+      throw new NylError(`${source.url} has no commit ${commit}`, {
+        hint: 'check the ref; if its history was rewritten, run `nyl lock --update`',
+      });
+    });
+    return whole.trim();
   }
 
   async #listRefs(source: GitSource, kinds: string[]): Promise<Map<string, string>> {
@@ -126,7 +141,7 @@ export class Git {
     const { caFile, insecureSkipVerify, credentials } = this.keyring.declared(source);
     const login = await credentials?.();
     const config = [...CONFIG];
-    if (login) {
+    if (login && source.url.startsWith('http')) {
       this.session.redactor.add(login.password || login.username);
       // The empty entry turns off the user's own helpers for this host, which would store the password.
       const helper = `credential.${new URL(source.url).origin}.helper`;

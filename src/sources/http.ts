@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext, rootCertificates } from 'node:tls';
 import { gunzipSync } from 'node:zlib';
 import pLimit from 'p-limit';
-import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from 'undici';
+import { Agent, type Dispatcher, EnvHttpProxyAgent, Pool, request } from 'undici';
 import { NylError } from '../model/errors.js';
 import { memo } from '../model/memo.js';
 import type { Session } from '../model/session.js';
@@ -51,10 +51,13 @@ export function statusError({ url, status }: HttpResponse, hint: string): NylErr
   });
 }
 
-function connectionError(url: URL, error: unknown): NylError {
+function connectionError({ url, maxBytes }: HttpRequest, error: unknown): NylError {
   if (error instanceof NylError) return error;
   const { code = '', message } = error as NodeJS.ErrnoException;
   const failed = `cannot fetch ${showUrl(url)}`;
+  if (code === 'UND_ERR_RES_EXCEEDED_MAX_SIZE' || code === 'ERR_BUFFER_TOO_LARGE') {
+    return new NylError(`${failed}: it is larger than ${maxBytes / 2 ** 20} MiB`, { hint: 'check the URL' });
+  }
   if (/WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG/.test(code)) {
     return new NylError(`${failed}: the server does not speak TLS`, {
       hint: 'use http://, or for an OCI registry set `plainHttp: true` under `repositories`',
@@ -81,20 +84,6 @@ function tlsOptions({ caFile, certFile, keyFile, insecureSkipVerify }: Access) {
   if (caFile) ca.push(readText(caFile));
   const client = certFile && keyFile ? { cert: readText(certFile), key: readText(keyFile) } : {};
   return { secureContext: createSecureContext({ ca, ...client }), rejectUnauthorized: !insecureSkipVerify };
-}
-
-async function readBody(url: URL, response: Dispatcher.ResponseData, maxBytes: number): Promise<Buffer> {
-  const tooLarge = new NylError(`${showUrl(url)} is larger than ${maxBytes / 2 ** 20} MiB`, {
-    hint: 'check that the URL is the right one',
-  });
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response.body) {
-    size += chunk.length;
-    if (Math.max(size, Number(response.headers['content-length'] ?? 0)) > maxBytes) throw tooLarge;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
 }
 
 export class Http {
@@ -132,13 +121,14 @@ export class Http {
     throw new NylError(`${showUrl(wanted.url)} redirects more than ${MAX_REDIRECTS} times`, { hint: 'check the URL' });
   }
 
-  async #exchange({ url, headers, form, maxBytes, authorize }: HttpRequest): Promise<HttpResponse> {
+  async #exchange(wanted: HttpRequest): Promise<HttpResponse> {
+    const { url, headers, form, maxBytes, authorize } = wanted;
     const { access, authorization } = await authorize(url);
     this.session.reporter.debug(`fetch ${showUrl(url)}`);
     try {
       return await this.#limit(async () => {
         const response = await request(url, {
-          dispatcher: this.#dispatcher(url, access),
+          dispatcher: this.#dispatcher(url, access, maxBytes),
           method: form ? 'POST' : 'GET',
           body: form?.toString(),
           headers: { 'user-agent': 'nyl', ...headers, authorization },
@@ -146,26 +136,37 @@ export class Http {
           bodyTimeout: MAX_SILENCE_MS,
         });
         const header = (name: string) => [response.headers[name]].flat()[0];
-        const raw = await readBody(url, response, maxBytes);
+        const raw = Buffer.from(await response.body.arrayBuffer());
         // Some servers label a .tgz as gzip-encoded, so only an encoding that was asked for is undone.
         const encoded = headers?.['accept-encoding'] && header('content-encoding') === 'gzip';
         const body = encoded ? gunzipSync(raw, { maxOutputLength: maxBytes }) : raw;
         return { url, status: response.statusCode, header, body };
       });
     } catch (error) {
-      throw connectionError(url, error);
+      throw connectionError(wanted, error);
     }
   }
 
-  #dispatcher({ protocol, hostname }: URL, access: Access): Dispatcher {
+  #dispatcher({ protocol, hostname }: URL, access: Access, maxResponseSize: number): Dispatcher {
     // Like Helm, never send a request for this machine to a proxy.
     const direct = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
-    const key = JSON.stringify([direct, protocol, access.caFile, access.certFile, access.insecureSkipVerify]);
+    const key = JSON.stringify([
+      direct,
+      protocol,
+      maxResponseSize,
+      access.caFile,
+      access.certFile,
+      access.insecureSkipVerify,
+    ]);
     return memo(this.#dispatchers, key, () => {
       const connect = protocol === 'https:' ? tlsOptions(access) : {};
+      const options: Agent.Options = {
+        connect,
+        factory: (origin, given) => new Pool(origin, { ...given, maxResponseSize }),
+      };
       return direct
-        ? new Agent({ connect })
-        : new EnvHttpProxyAgent({ connect, requestTls: connect, proxyTunnel: false });
+        ? new Agent(options)
+        : new EnvHttpProxyAgent({ ...options, requestTls: connect, proxyTunnel: false });
     });
   }
 }

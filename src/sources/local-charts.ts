@@ -8,10 +8,13 @@ import { chartTooLarge, MAX_CHART_BYTES } from '../system/chart-files.js';
 import { escapes, pathKind, readText } from '../system/files.js';
 import { type DownloadCache, sha256 } from './cache.js';
 import { chartName, inspectArchive, readHelmYaml, textField } from './chart-archive.js';
+import type { Checkouts } from './checkouts.js';
 import { fillFolder } from './folders.js';
-import { chartFilesIn, leavesRepository, locate, namesIn, type Place } from './places.js';
-import { parseChartRepository, secretsIn } from './references.js';
+import { chartFilesIn, leavesRepository, namesIn, type Place } from './places.js';
+import { parseChartRepository, secretsIn, withoutWrittenSecrets } from './references.js';
 import type { RemoteCharts } from './remote-charts.js';
+
+export const DEPENDENCY_LIST = /(^|\/)(Chart|requirements)\.(yaml|lock)$/;
 
 interface Dependency {
   name: string;
@@ -29,6 +32,12 @@ function readChartFile({ dir, checkout }: Place, name: string): YamlDocument | u
   const file = join(dir, name);
   if (checkout && escapes(checkout, file)) throw leavesRepository(`the link ${displayPath(file)}`);
   return pathKind(file) ? readHelmYaml(readText(file), file) : undefined;
+}
+
+/** A file of a chart, less the credentials of its dependencies. */
+function readChartPart(file: string): Buffer {
+  const bytes = readFileSync(file);
+  return DEPENDENCY_LIST.test(file) ? Buffer.from(withoutWrittenSecrets(bytes.toString())) : bytes;
 }
 
 function dependenciesIn(document: YamlDocument | undefined): Dependency[] {
@@ -59,6 +68,7 @@ export class LocalCharts {
   constructor(
     readonly cache: DownloadCache,
     readonly remote: RemoteCharts,
+    readonly checkouts: Checkouts,
   ) {}
 
   /** `path` is a real path. */
@@ -83,7 +93,7 @@ export class LocalCharts {
     const name = chartName(metadata.value, join(dir, 'Chart.yaml'));
     // Listing checks the links of a chart from Git, so it is done even if nothing is missing.
     const files = checkout ? chartFilesIn(place) : undefined;
-    const missing = await this.#notVendored(
+    const { missing, stale } = await this.#compareVendored(
       place,
       dependenciesIn(readChartFile(place, 'requirements.yaml') ?? metadata),
     );
@@ -94,7 +104,8 @@ export class LocalCharts {
         throw placed(error, dependency);
       }),
     );
-    return { path: await this.#assemble(dir, files ?? chartFilesIn(place), await Promise.all(fetched)), ...name };
+    const kept = (files ?? chartFilesIn(place)).filter((file) => !stale.includes(file));
+    return { path: await this.#assemble(dir, kept, await Promise.all(fetched)), ...name };
   }
 
   async #archive(path: string): Promise<Chart> {
@@ -102,17 +113,25 @@ export class LocalCharts {
     return { path, ...(await inspectArchive(this.cache, readFileSync(path), displayPath(path))) };
   }
 
-  /** Like Helm, takes a chart in charts/ for a dependency by its name alone. */
-  async #notVendored({ dir, checkout }: Place, dependencies: Dependency[]): Promise<Dependency[]> {
-    if (dependencies.length === 0) return [];
-    const entries = namesIn(join(dir, 'charts')).filter((name) => !/^[._]/.test(name));
-    const names = entries.map(async (entry) => {
+  /**
+   * Like Helm, takes a chart in charts/ for a dependency by its name. Like `helm dependency build`, replaces an
+   * archive whose version the dependency no longer allows.
+   */
+  async #compareVendored({ dir, checkout }: Place, dependencies: Dependency[]) {
+    const entries = dependencies.length > 0 ? namesIn(join(dir, 'charts')).filter((name) => !/^[._]/.test(name)) : [];
+    const [met, stale] = [new Set<Dependency>(), [] as string[]];
+    for (const entry of entries) {
       const path = join(dir, 'charts', entry);
-      if (entry.endsWith('.tgz') && pathKind(path) === 'file') return (await this.#archive(path)).name;
-      return textField(readChartFile({ dir: path, checkout }, 'Chart.yaml')?.value, 'name');
-    });
-    const vendored = await Promise.all(names);
-    return dependencies.filter(({ name }) => !vendored.includes(name));
+      const archive = entry.endsWith('.tgz') && pathKind(path) === 'file' ? await this.#archive(path) : undefined;
+      const name = archive?.name ?? textField(readChartFile({ dir: path, checkout }, 'Chart.yaml')?.value, 'name');
+      const named = dependencies.filter((dependency) => dependency.name === name);
+      const fits = await Promise.all(
+        named.map(({ repository, version }) => !archive || !repository || satisfies(archive.version, version)),
+      );
+      for (const dependency of named.filter((_, at) => fits[at])) met.add(dependency);
+      if (named.length > 0 && !fits.includes(true)) stale.push(join('charts', entry));
+    }
+    return { missing: dependencies.filter((dependency) => !met.has(dependency)), stale };
   }
 
   async #dependency(dependency: Dependency, lock: Dependency[], from: Place, dependents: string[]): Promise<Chart> {
@@ -129,7 +148,8 @@ export class LocalCharts {
         hint: 'give it a `repository` with https://, oci://, file:// or @name',
       });
     }
-    const chart = await this.#load({ dir: locate('chart', parsed.path, from), checkout: from.checkout }, dependents);
+    const dir = await this.checkouts.locate('chart', parsed.path, from);
+    const chart = await this.#load({ dir, checkout: from.checkout }, dependents);
     if (chart.name === name && (await satisfies(chart.version, version))) return chart;
     throw new NylError(`${repository} holds ${chart.name} ${chart.version}, not ${name} ${version}`, {
       hint: 'correct the name or version of the dependency',
@@ -139,13 +159,13 @@ export class LocalCharts {
   async #assemble(dir: string, files: string[], dependencies: Chart[]): Promise<string> {
     const contents = new Map<string, Buffer>();
     // Its rules have been applied, and one such as `*.tgz` would hide the dependencies.
-    for (const file of files) if (file !== '.helmignore') contents.set(file, readFileSync(join(dir, file)));
+    for (const file of files) if (file !== '.helmignore') contents.set(file, readChartPart(join(dir, file)));
     for (const { path, name, version } of dependencies) {
       const target = join('charts', `${name}-${version}`.replace(/^[._]|[^\w.+-]/g, '-'));
       if (pathKind(path) === 'file') contents.set(`${target}.tgz`, readFileSync(path));
       else
         for (const file of chartFilesIn({ dir: path }))
-          contents.set(join(target, file), readFileSync(join(path, file)));
+          contents.set(join(target, file), readChartPart(join(path, file)));
     }
     const digests = [...contents].map(([file, bytes]) => [file, sha256(bytes)]);
     const path = join(this.cache.folder('assembled'), sha256(JSON.stringify(digests)));

@@ -107,9 +107,11 @@ class OciChart {
     const login = await this.access.credentials?.();
     const basic = login && this.http.basic(login);
     if (!/^bearer /i.test(challenge)) return basic;
-    const parameter = (name: string) => new RegExp(`\\b${name}="([^"]*)"`, 'i').exec(challenge)?.[1] ?? '';
+    const parameter = (name: string) =>
+      new RegExp(`\\b${name}\\s*=\\s*(?:"([^"]*)"|([^\\s,]*))`, 'i').exec(challenge)?.slice(1).join('') ?? '';
     const url = this.#tokenService(parameter('realm'));
-    const fields = { service: parameter('service'), scope: `repository:${this.#name}:pull` };
+    // A proxy in front of a registry may know the chart by another name.
+    const fields = { service: parameter('service'), scope: parameter('scope') || `repository:${this.#name}:pull` };
     const refresh = login?.username === IDENTITY_TOKEN && { refresh_token: login.password };
     if (!refresh) for (const [name, value] of Object.entries(fields)) url.searchParams.set(name, value);
     const answer = readJson(
@@ -126,7 +128,7 @@ class OciChart {
         }),
       }),
     );
-    const token = stringAt(answer, 'token') ?? stringAt(answer, 'access_token');
+    const token = stringAt(answer, 'token') || stringAt(answer, 'access_token');
     return token && `Bearer ${token}`;
   }
 

@@ -1,4 +1,4 @@
-import { isAbsolute } from 'node:path';
+import { isAbsolute, posix } from 'node:path';
 import { NylError } from '../model/errors.js';
 
 export interface Login {
@@ -48,6 +48,18 @@ export function secretsIn(text: string): string[] {
   const [, login, password] = /^(?:git\+)?(?:https?|oci):\/\/([^:/@]*(?::(?!\d+\/)(.*))?)@/is.exec(text) ?? [];
   const [, query] = /^https?:[^?]*(\?(?!ref=).+)/is.exec(text) ?? [];
   return [login, password, query].filter((part) => part !== undefined);
+}
+
+// It ends before an expression, since a password that one gives is not written in the text.
+const WRITTEN_URL = /\b((?:repository|package)["']?:\s*["']?)?((?:git\+)?(?:https?|oci):\/\/[^\s"'{}]*[^\s"'{},])/gi;
+
+/** YAML or a template, without the credentials of the URLs that are `chosen`: by default, those of references. */
+export function withoutWrittenSecrets(text: string, chosen = (_url: string, isReference: boolean) => isReference) {
+  return text.replace(WRITTEN_URL, (all: string, key: string | undefined, url: string, at: number) => {
+    if (!chosen(url, key !== undefined)) return all;
+    const bare = url.replace(/:\/\/[^/]*@/, '://');
+    return (key ?? '') + (text[at + all.length] === '{' ? bare : bare.replace(/^(https?:[^?]*)\?(?!ref=).+/i, '$1'));
+  });
 }
 
 function parseRemote(text: string): Remote {
@@ -128,4 +140,13 @@ export function parseChartRepository(text: string): ChartRepository {
 
 export function describeGit({ url, ref }: GitSource, path = ''): string {
   return `${url}${path && `//${path}`}${ref === 'HEAD' ? '' : `?ref=${ref}`}`;
+}
+
+/** Where a submodule comes from. As in Git, `../x` starts from the URL of the repository. Undefined for a bare path. */
+export function submoduleSource(parent: GitSource, url: string, commit: string): GitSource | undefined {
+  const [, host = '', path = ''] = /^(\w+:\/\/[^/]*|[^:]*:)(.*)/.exec(parent.url) ?? [];
+  const address = /^\.\.?\//.test(url) ? host + posix.join(path, url) : url.replace(/^\//, 'file:///');
+  if (!SCHEME.test(address) && !SCP_LIKE.test(address)) return undefined;
+  const { source } = parseGit(address);
+  return { ...source, ref: commit, login: source.url.startsWith(`${host}/`) ? parent.login : undefined };
 }

@@ -22,11 +22,8 @@ export interface ChartServer {
   offer(repository: Remote, chart: string, wanted: string): Promise<Offer>;
 }
 
-interface Download {
-  version: string;
-  digest: string;
-  path: string;
-}
+type Noted = { version: string; digest: string };
+type Download = Noted & { path: string };
 
 const describe = ({ repository, chart }: ChartRequest, version: string) =>
   `chart ${chart} ${version} from ${repository}`;
@@ -34,7 +31,7 @@ const noteKey = ({ repository, chart }: ChartRequest, wanted: string) => ['chart
 
 function checkPin(pin: ChartPin | undefined, digest: string): void {
   if (!pin || pin.sha256 === digest) return;
-  const digests = `locked: sha256:${pin.sha256}\nserved: sha256:${digest}`;
+  const digests = `locked: sha256:${pin.sha256}\nfound:  sha256:${digest}`;
   throw new NylError(`the digest of ${describe(pin, pin.version)} differs from nyl-lock.yaml\n${digests}`, {
     hint: 'that version was published again with other content; if you trust it, run `nyl lock --update`',
   });
@@ -84,7 +81,11 @@ export class RemoteCharts {
     const settled = offline || (isExactVersion(request.wanted) && this.pins.unpinned !== 'refresh');
     const known = !pin && settled && this.#recall(actual, request.wanted);
     if (known) return known;
-    if (offline) throw notCached(describe(request, pin?.version ?? request.wanted));
+    if (offline) {
+      const other = pin && this.#recall(actual, pin.version);
+      if (other) checkPin(pin, other.digest);
+      throw notCached(describe(request, pin?.version ?? request.wanted));
+    }
     return during(this.session, `fetching ${request.chart} from ${source.url}`, () => this.#fetch(source, actual, pin));
   }
 
@@ -118,11 +119,11 @@ export class RemoteCharts {
   }
 
   #recall(request: ChartRequest, wanted: string): Download | undefined {
-    const note = this.cache.recall(noteKey(request, wanted), 'version', 'digest');
+    const note = this.cache.recall<Noted>(noteKey(request, wanted));
     return note && this.#cached(note);
   }
 
-  #cached({ version, digest }: Omit<Download, 'path'>): Download | undefined {
+  #cached({ version, digest }: Noted): Download | undefined {
     const path = this.cache.archive(digest);
     return path === undefined ? undefined : { version, digest, path };
   }

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Chart } from '../model/chart.js';
 import { displayPath, NylError } from '../model/errors.js';
@@ -72,7 +73,7 @@ export class Sources implements Resolver {
     const cache = new DownloadCache(session.cacheDir);
     this.#checkouts = new Checkouts(session, keyring, cache, pins);
     this.#remote = new RemoteCharts(session, keyring, cache, pins);
-    this.#local = new LocalCharts(cache, this.#remote);
+    this.#local = new LocalCharts(cache, this.#remote, this.#checkouts);
   }
 
   package(reference: string, from: Place): Promise<PackageSource> {
@@ -94,7 +95,15 @@ export class Sources implements Resolver {
     const parsed = parsePackageReference(reference);
     if (parsed.type === 'name') return packageAt(this.#search(parsed.name, from));
     const start = parsed.type === 'git' ? await this.#checkOut(parsed.source, from) : from;
-    return packageAt(locate('package', parsed.path, start), start.checkout);
+    const found = packageAt(await this.#checkouts.locate('package', parsed.path, start), start.checkout);
+    // A package of one file may read whatever lies beside it.
+    if (
+      found.place.checkout &&
+      found.path !== found.place.dir &&
+      /\b(Files|valuesFiles|include|import|extends)\b/.test(readFileSync(found.path, 'utf8'))
+    )
+      await this.#checkouts.locate('package', '.', found.place);
+    return found;
   }
 
   #search(name: string, from: Place): string {
@@ -124,7 +133,7 @@ export class Sources implements Resolver {
   }
 
   async #chartOnDisk(path: string, version: string, from: Place): Promise<Chart> {
-    const chart = await this.#local.chart(locate('chart', path, from), from.checkout);
+    const chart = await this.#local.chart(await this.#checkouts.locate('chart', path, from), from.checkout);
     if (await satisfies(chart.version, version)) return chart;
     throw new NylError(`the chart ${path} has version ${chart.version}, not ${version}`, {
       hint: 'remove `version`: it selects nothing in a folder, and ?ref= on the URL pins a chart from Git',

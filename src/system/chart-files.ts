@@ -69,6 +69,11 @@ export function listChartFiles(dir: string, accept?: (path: string, entry: Diren
       const kind = entry.isSymbolicLink() ? pathKind(`${dir}/${path}`) : entry.isDirectory() ? 'folder' : 'file';
       if (rules.some((ignores) => ignores(path, entry.name, kind === 'folder')) || accept?.(path, entry) === false)
         continue;
+      if (!kind)
+        throw new NylError('this link leads nowhere', {
+          location: { file: join(dir, path) },
+          hint: 'mend it, or list it in .helmignore',
+        });
       if (kind === 'folder') walk(`${path}/`, [...ancestors, self]);
       const stats = kind === 'file' ? statSync(`${dir}/${path}`) : undefined;
       if (stats?.isFile()) files.push({ path, stats });

@@ -45,6 +45,11 @@ export function escapes(root: string, path: string): boolean {
   return !isInside(realpathSync.native(root), realpathSync.native(target));
 }
 
+/** True for the errors of a place that is read-only, belongs to another user, or lies below a file. */
+export function isUnwritable(error: unknown): error is NodeJS.ErrnoException {
+  return ['EROFS', 'EACCES', 'EPERM', 'ENOTDIR'].includes((error as NodeJS.ErrnoException)?.code ?? '');
+}
+
 /** A name beside `path` that no other process uses, for content that is renamed into place once it is whole. */
 export function stagingPath(path: string): string {
   return `${path}.${process.pid}-${Math.random().toString(36).slice(2)}.partial`;

@@ -1,7 +1,9 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { NylError } from '../model/errors.js';
 import { Redactor } from '../model/redactor.js';
 import type { Reporter, Session } from '../model/session.js';
+import { isInside, isUnwritable } from './files.js';
 
 export interface SessionOptions {
   /** Receives warnings and progress. Without one, a run is silent. */
@@ -26,4 +28,12 @@ export function createSession({ reporter, cacheDir, offline = false }: SessionOp
       task: (label) => reporter?.task?.(redactor.redact(label)) ?? (() => {}),
     },
   };
+}
+
+/** Any other error comes back as it is. */
+export function explainCacheFault({ cacheDir }: Session, error: unknown): unknown {
+  if (!isUnwritable(error) || !error.path || !isInside(cacheDir, error.path)) return error;
+  return new NylError(`cannot use the cache ${cacheDir}: ${error.message}`, {
+    hint: 'set NYL_CACHE_DIR to a folder that you may write to',
+  });
 }

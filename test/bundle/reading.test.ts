@@ -68,8 +68,11 @@ test('a version 1 bundle renders, with other values too, and its layers stay pac
 
 test('an edit to the unpacked copy in the cache is undone', async () => {
   const [file, cacheDir] = [saved(tarOf(good)), writeTree()];
-  writeFileSync(join((await unpack(file, cacheDir)).dir, 'external/prod.yaml'), 'text: edited');
-  expect(await names(file, { cacheDir })).toContain('hello');
+  writeTree(
+    { 'external/prod.yaml': 'text: edited', 'external/b/added.yaml': 'a: 1' },
+    (await unpack(file, cacheDir)).dir,
+  );
+  expect(await names(file, { cacheDir })).toEqual(['from-git', 'hello']);
 });
 
 test('packed again by tar, it renders unless a file was edited', async () => {

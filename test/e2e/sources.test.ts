@@ -21,6 +21,34 @@ const using = (url, charts, spec = {}) =>
     ...chartPackage(url),
   });
 
+test('a HelmChart with a repository, a version and a release renders, locked and from a bundle too', async () => {
+  const repository = await during(startHelmRepository());
+  for (const version of ['4.10.1', '4.11.0']) repository.publish('ingress-nginx', version);
+  const dir = writeTree({
+    'nyl-deployment.yaml': deployment() + application('my-app', { package: './path/to/package' }),
+    'path/to/package/chart.yaml': `apiVersion: templating.nyl/v1
+kind: HelmChart
+spec:
+  repository: ${repository.url}/ingress-nginx
+  chart: ingress-nginx
+  version: 4.10.1
+  releaseName: ingress-nginx
+  releaseNamespace: ingress-nginx
+  values: {}
+`,
+  });
+  const objects = await template(dir);
+  expect(objects).toMatchObject([
+    { metadata: { name: 'ingress-nginx-ingress-nginx', namespace: 'ingress-nginx' }, data: { version: '4.10.1' } },
+  ]);
+  const file = join(writeTree(), 'bundle.tgz');
+  for (const args of [['lock'], ['bundle', '-o', file]]) expect((await nyl(args, { cwd: dir })).exitCode).toBe(0);
+  await repository.stop();
+  expect([await template(dir), await template(file, [], { env: { HOME: writeTree() } })]).toEqual([objects, objects]);
+  const belowAFile = { env: { NYL_CACHE_DIR: join(file, 'cache') } };
+  expect(await failure(['template', file], belowAFile)).toMatch(/cannot use the cache.*set NYL_CACHE_DIR/s);
+});
+
 test('of eight processes on one cold cache, one is killed mid-download and seven agree', async () => {
   const repository = await during(startHelmRepository());
   repository.publish('demo');

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, symlinkSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, symlinkSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { Pins } from '../../src/sources/pins.js';
@@ -56,6 +56,80 @@ describe('refs', () => {
     vi.stubEnv('GIT_INDEX_FILE', index);
     expect(await content('host.invalid/org/repo//pkg@main')).toBe('a\nb\n');
     expect(existsSync(index)).toBe(false);
+  });
+});
+
+test('a server on dumb HTTP gives branches and older commits', async () => {
+  const repository = makeGitRepository({ 'a.yaml': 'one' });
+  repository.commit({ 'a.yaml': 'two' });
+  repository.git('update-server-info');
+  const files = readTree(join(repository.dir, '.git'), null);
+  const server = await during(
+    startServer(({ url }, response) => {
+      const body = files[url.replace(/^\/repo.git\/|\?.*/g, '')];
+      response.writeHead(body ? 200 : 404).end(body);
+    }),
+  );
+  const at = (ref) => content(`git+${server.url}/repo.git?ref=${ref}`);
+  expect([await at('main'), await at(repository.first)]).toEqual(['two', 'one']);
+});
+
+test('a checkout that was changed in the cache is fetched again, and one that was only touched is not', async () => {
+  const repository = makeGitRepository({ 'a.yaml': 'one', 'b.yaml': 'two' });
+  const cacheDir = writeTree();
+  const open = async (offline = false) =>
+    (await newRun({ cacheDir, offline }).package(`${repository.url}?ref=${repository.first}`, nowhere)).path;
+  const dir = await open();
+  const expected = readTree(dir);
+  for (const damage of [
+    () => writeTree({ 'a.yaml': 'ONE' }, dir),
+    () => writeTree({ 'c.yaml': 'added' }, dir),
+    () => rmSync(join(dir, 'b.yaml')),
+  ]) {
+    await open(true);
+    damage();
+    expect(await refusal(open(true))).toMatch(/not in the cache/);
+    expect(readTree(await open())).toEqual(expected);
+  }
+  utimesSync(join(dir, 'a.yaml'), 1, 1);
+  expect(await open(true)).toBe(dir);
+});
+
+describe('what Git keeps elsewhere', () => {
+  function withSubmodules(files, submodules) {
+    const entries = Object.entries(submodules);
+    const gitmodules = entries.map(([path, [url]], at) => `[submodule "s.${at}"]\npath = ${path}\nurl = ${url}\n`);
+    const repository = makeGitRepository({ ...files, '.gitmodules': gitmodules.join('') });
+    for (const [path, [, commit]] of entries)
+      repository.git('update-index', '--add', '--cacheinfo', '160000', commit, path);
+    repository.git('commit', '--message', 'submodules');
+    return repository;
+  }
+
+  test('submodules are fetched at their commit, where they are used', async () => {
+    const inner = makeGitRepository({ ...chartFiles('inner'), 'pkg/a.yaml': 'one' });
+    inner.commit({ 'pkg/a.yaml': 'two' });
+    const outer = withSubmodules(under('app', chartFiles('app')), {
+      'app/charts/inner': [`../../${inner.dir.split('/').slice(-2).join('/')}`, inner.first],
+      'vendor/é x': [inner.dir, inner.first],
+      unrelated: ['../absent.git', 'f'.repeat(40)],
+    });
+    const cacheDir = writeTree();
+    for (const offline of [false, true]) {
+      const chart = await newRun({ cacheDir, offline }).chart({ repository: outer.url, chart: 'app' }, nowhere);
+      expect(Object.keys(helmRenders(chart)).sort()).toEqual(['r-app', 'r-inner']);
+      expect(await content(`${outer.url}//vendor/é x/pkg`, { cacheDir, offline })).toBe('one');
+    }
+    expect(await refusal(content(`${outer.url}//unrelated`))).toMatch(/cannot fetch .*absent.git/);
+    const server = await during(serveGit(outer));
+    expect(await refusal(content(`git+${server.url}//vendor`))).toMatch(/submodule .* leaves the Git repository/);
+  });
+
+  test('a pointer to Git LFS is refused in a folder that is used', async () => {
+    const pointer = `version https://git-lfs.github.com/spec/v1\noid sha256:${'0'.repeat(64)}\nsize 9\n`;
+    const { url } = makeGitRepository({ 'good/a.yaml': 'one', 'bad/a.yaml': '', 'bad/files/data.json': pointer });
+    expect(await content(`${url}//good`)).toBe('one');
+    expect(await refusal(content(`${url}//bad`))).toMatch(/bad\/files\/data.json is stored in Git LFS/);
   });
 });
 

@@ -1,4 +1,4 @@
-import { symlinkSync } from 'node:fs';
+import { readFileSync, symlinkSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { execaSync } from 'execa';
 import { afterEach, describe, expect, test, vi } from 'vitest';
@@ -86,6 +86,26 @@ describe('charts', () => {
     expect(helmRenders(await load(dir, { cacheDir }))['r-app'].text).toBe('default');
     writeTree({ 'lib/values.yaml': 'text: edited' }, dir);
     expect(helmRenders(await load(dir, { cacheDir }))['r-lib'].text).toBe('edited');
+  });
+
+  test('an archive in charts/ that the dependency has outgrown is replaced, and its login is not copied', async () => {
+    const repository = await during(startHelmRepository({ login: { username: 'me', password: 'hunter2' } }));
+    repository.publish('db', '2.0.0');
+    const url = repository.url.replace('//', '//me:hunter2@');
+    const dir = writeTree({
+      ...app({ name: 'db', version: '^2', repository: url }, { name: 'kept', version: '^1', repository: url }),
+      'app/charts/db-1.0.0.tgz': readFileSync(packChart('db')),
+      'app/charts/kept-1.0.0.tgz': readFileSync(packChart('kept')),
+    });
+    const cacheDir = writeTree();
+    expect(versions(await load(dir, { cacheDir }))).toEqual({ 'r-app': '1.0.0', 'r-db': '2.0.0', 'r-kept': '1.0.0' });
+    expect(JSON.stringify(readTree(cacheDir))).not.toContain('hunter2');
+  });
+
+  test('a broken link in a chart is refused, as Helm refuses it', () => {
+    const dir = writeTree(chartFiles('app'));
+    symlinkSync('absent.yaml', join(dir, 'templates/link.yaml'));
+    expect(() => chartFilesIn({ dir })).toThrow(/leads nowhere/);
   });
 
   test('requirements.yaml of an old chart is read', async () => {
