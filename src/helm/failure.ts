@@ -1,5 +1,6 @@
 import { NylError } from '../model/errors.js';
 import { type Path, toPointer } from '../model/json.js';
+import { once } from '../model/memo.js';
 import { MASK, type Redactor } from '../model/redactor.js';
 import { isUnknown, type Value } from '../model/value.js';
 import type { ChartRequest } from './request.js';
@@ -36,8 +37,19 @@ function withoutFragments(message: string): string {
     .replace(/(invalid map key|unsupported map key)\b.*/s, '$1');
 }
 
-export function helmFailure(stderr: string, { release }: ChartRequest, redactor: Redactor): NylError {
-  const message = redactor.redact(messageOf(stderr)) || 'Helm gave no reason';
+/** What the chart wrote itself, and the arguments that a function quotes. Either may be a secret, cut or encoded. */
+const COMPOSED = /(?<=^execution error at \(.*?\): )[\s\S]*|(?=["`])(?<=error calling \w+: .*)(?:"[^"]*"|`[^`]*`)/g;
+
+export async function helmFailure(stderr: string, { release, values }: ChartRequest, redactor: Redactor) {
+  const { unpackedFiles } = await import('./unpack.js');
+  const chart = once(() => [
+    release.name,
+    release.namespace,
+    ...unpackedFiles(release.chart.path).map(({ content }) => String(content)),
+  ]);
+  const message =
+    redactor.redact(messageOf(stderr)).replace(COMPOSED, (part) => redactor.redactComposed(part, values, chart)) ||
+    'Helm gave no reason';
   const shown = YAML_FAILURE.test(message) && !redactor.isEmpty ? withoutFragments(message) : message;
   const hint =
     HINTS.find(([pattern]) => pattern.test(message))?.[1] ?? 'check the values against what the chart expects';

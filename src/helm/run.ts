@@ -37,8 +37,8 @@ export async function runTemplate(
   const checked = await run();
   if (checked.exitCode === 0) return checked.stdout;
   const fault = apartFromStubs(checked.stderr, values);
-  if (fault !== undefined) throw helmFailure(fault, request, session.redactor);
+  if (fault !== undefined) throw await helmFailure(fault, request, session.redactor);
   const unchecked = await run('--skip-schema-validation');
   if (unchecked.exitCode === 0) return unchecked.stdout;
-  throw helmFailure(unchecked.stderr, request, session.redactor);
+  throw await helmFailure(unchecked.stderr, request, session.redactor);
 }

@@ -126,3 +126,10 @@ test('a stored secret that is an ordinary word is masked where it landed, and on
   expect(await errorOf(tree('{{ Values.postgres }}'))).not.toContain(MASK);
   expect(await errorOf(tree('{{ fail("no user " ~ Values.user) }}'))).toMatch(/^error: no user <redacted>\n/);
 });
+
+test.each(['upper', 'trunc 8', 'b32enc'])("a secret after %s is not in a chart's failure", async (step) => {
+  const message = await errorOf(
+    viaChart(`{{ fail (printf "%s has a bad password: %s" .Release.Name (.Values.s | ${step})) }}`),
+  );
+  expect(message.split('\n')[0]).toMatch(/\): c has a bad password: (<redacted> ?)+$/);
+});
