@@ -4,6 +4,7 @@ import type { ApplicationSettings, RenderedApplication } from '../model/applicat
 import { differingPointers } from '../model/differences.js';
 import { NylError } from '../model/errors.js';
 import { memo } from '../model/memo.js';
+import { Redactor } from '../model/redactor.js';
 import { keyOf, type Resource } from '../model/resource.js';
 import type { Session } from '../model/session.js';
 import { toJson, type Value } from '../model/value.js';
@@ -95,17 +96,21 @@ export class Compilation {
   }
 
   /** `rendered`, object for object, with each secret and `sensitive` value masked, and all that was made from one. */
-  async mask(rendered: readonly RenderedApplication[], facts: Facts = {}): Promise<RenderedApplication[]> {
+  async mask(
+    rendered: readonly RenderedApplication[],
+    facts: Facts = {},
+    redactor = this.session.redactor,
+  ): Promise<RenderedApplication[]> {
     if (!this.#hasSecrets) return [...rendered];
     const shadows = await Promise.all(rendered.map((application) => this.#shadow(application, facts)));
-    return rendered.map((application, index) => maskApplication(application, shadows[index], this.session.redactor));
+    return rendered.map((application, index) => maskApplication(application, shadows[index], redactor));
   }
 
-  /** JSON pointers to the fields that `mask` hides, by `keyOf` the object. */
+  /** JSON pointers to the fields that were made from a secret, by `keyOf` the object. */
   async secretFields(rendered: readonly RenderedApplication[], facts: Facts = {}): Promise<Map<string, string[]>> {
     const objects = (list: readonly RenderedApplication[]) =>
       list.flatMap(({ resources, hooks }) => [...resources, ...hooks]);
-    const masked = objects(await this.mask(rendered, facts));
+    const masked = objects(await this.mask(rendered, facts, new Redactor()));
     const fields = new Map<string, string[]>();
     for (const [index, resource] of objects(rendered).entries()) {
       const twin = masked[index] as Resource;

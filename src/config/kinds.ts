@@ -1,6 +1,7 @@
 import type { ValidateFunction } from 'ajv';
 import { NylError } from '../model/errors.js';
 import { type Json, type JsonObject, setOwn } from '../model/json.js';
+import { checkLetterCase } from '../model/manifest.js';
 import { nearest } from '../model/suggest.js';
 import { SpelledNumber, toJson, type Value } from '../model/value.js';
 import type { YamlDocument } from '../model/yaml/read.js';
@@ -22,7 +23,13 @@ export function isNylApiVersion(apiVersion: unknown): boolean {
 
 /** The nyl kind of a document, or undefined for any other document. */
 export function nylKindOf({ value, locate }: YamlDocument): NylKind | undefined {
-  if (!(value instanceof Map) || !isNylApiVersion(value.get('apiVersion'))) return undefined;
+  if (!(value instanceof Map)) return undefined;
+  if (!value.has('apiVersion') || !value.has('kind'))
+    checkLetterCase(value.keys(), ['apiVersion', 'kind'], (key) => ({
+      file: locate([key]).file,
+      line: locate([key]).line,
+    }));
+  if (!isNylApiVersion(value.get('apiVersion'))) return undefined;
   const kind = String(value.get('kind') ?? '');
   if (Object.hasOwn(API_VERSIONS, kind)) return kind as NylKind;
   const close = nearest(kind, Object.keys(API_VERSIONS));
@@ -33,21 +40,24 @@ export function nylKindOf({ value, locate }: YamlDocument): NylKind | undefined 
 }
 
 const USER_DATA = new Set(['merge', 'value', 'parameters']);
+/** Maps whose keys the user names, so that one called `values` is no field. */
+const NAMED_ENTRIES = new Set(['environments', 'secretStores']);
 const VERSIONS = new Set(['version', 'kubeVersion']);
 
 /**
  * The fields of a nyl kind. One that is null counts as left out, and `version: 1.10` keeps its zero.
  * `values` are left empty: they are read from the document, where they keep their order and spelling.
  */
-export function toFields(value: Value): Json {
-  if (Array.isArray(value)) return value.map(toFields);
+export function toFields(value: Value, areNames = false): Json {
+  if (Array.isArray(value)) return value.map((item) => toFields(item));
   if (!(value instanceof Map)) return toJson(value);
   const fields: JsonObject = {};
   for (const [key, item] of value) {
-    if (USER_DATA.has(key) && (item !== null || key === 'value')) setOwn(fields, key, toJson(item));
+    if (areNames && item !== null) setOwn(fields, key, toFields(item));
+    else if (USER_DATA.has(key) && (item !== null || key === 'value')) setOwn(fields, key, toJson(item));
     else if (key === 'values' && item instanceof Map) fields.values = {};
     else if (VERSIONS.has(key) && item instanceof SpelledNumber) fields[key] = item.spelling;
-    else if (item !== null) setOwn(fields, key, toFields(item));
+    else if (item !== null) setOwn(fields, key, toFields(item, NAMED_ENTRIES.has(key)));
   }
   return fields;
 }

@@ -3,7 +3,7 @@ import { type Location, NylError } from '../model/errors.js';
 import { stringifyJson } from '../model/json.js';
 import { withinTime } from '../model/time-limit.js';
 import { toJson, type Value, type ValueMap } from '../model/value.js';
-import { Shape } from './schema-walk.js';
+import { Shape, toPattern } from './schema-walk.js';
 import { toViolations, type Violation } from './violations.js';
 
 /** The `parameters` schema of a package. */
@@ -21,7 +21,7 @@ const OPTIONS: Options = {
   // Compiling checks every keyword anyway, and loading the meta-schema would double the time.
   meta: false,
   validateSchema: false,
-  code: { optimize: false },
+  code: { optimize: false, regExp: Object.assign((source: string) => toPattern(source), { code: 'toPattern' }) },
   strictTypes: false,
   strictTuples: false,
   allowMatchingProperties: true,

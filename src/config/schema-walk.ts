@@ -35,8 +35,13 @@ function addPart(parts: Parts, root: ValueMap, schema: Value | undefined, force:
   return parts;
 }
 
+/** Unicode mode knows `\p{L}`, but refuses needless escapes such as `\_` that other validators take. */
+export function toPattern(source: string): RegExp {
+  return new RegExp(source, /\\[pPu]\{|[\u{10000}-\u{10ffff}]/u.test(source) ? 'u' : '');
+}
+
 function schemasOfEntry(schema: ValueMap, key: string): (Value | undefined)[] {
-  const patterns = [...mapAt(schema, 'patternProperties')].filter(([pattern]) => new RegExp(pattern, 'u').test(key));
+  const patterns = [...mapAt(schema, 'patternProperties')].filter(([pattern]) => toPattern(pattern).test(key));
   const own = [mapAt(schema, 'properties').get(key), ...patterns.map(([, child]) => child)].filter(Boolean);
   return own.length > 0 ? own : [schema.get('additionalProperties')];
 }

@@ -1,10 +1,23 @@
-import { NylError } from './errors.js';
+import { type Location, NylError } from './errors.js';
 import { isObject, type Json, type Path, stringAt, valueAt } from './json.js';
 import { type Origin, Resource } from './resource.js';
 
 function invalid(message: string, origin: Origin, path: Path, hint: string): NylError {
   const source = origin.chartFile ? ` (printed by ${origin.chartFile})` : '';
   return new NylError(message + source, { location: origin.locate(path), chain: origin.chain, hint });
+}
+
+/** Refuses a key that is one of the `fields` that every object has, in another letter case. */
+export function checkLetterCase(
+  keys: Iterable<string>,
+  fields: readonly string[],
+  locate: (key: string) => Location,
+): void {
+  for (const key of keys) {
+    const meant = fields.find((field) => field !== key && field.toLowerCase() === key.toLowerCase());
+    if (meant)
+      throw new NylError(`${key} is not a known field`, { location: locate(key), hint: `did you mean "${meant}"?` });
+  }
 }
 
 function isList(document: Json): boolean {
@@ -34,6 +47,8 @@ export function toResources(document: Json, origin: Origin): Resource[] {
     }
   }
   if (!stringAt(document, 'metadata', 'name') && !stringAt(document, 'metadata', 'generateName')) {
+    checkLetterCase(Object.keys(document), ['metadata'], (key) => origin.locate([key]));
+    checkLetterCase(Object.keys(document.metadata ?? {}), ['name'], (key) => origin.locate(['metadata', key]));
     throw invalid(`this ${document.kind} has no name`, origin, ['metadata'], 'set metadata.name');
   }
   return [Resource.fromBody(document, origin)];

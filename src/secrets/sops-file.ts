@@ -73,18 +73,25 @@ function parseDotenv(text: string): ValueMap {
 const MERGE_KEY = '<<';
 
 /** To SOPS, `<<` is a key like any other and part of the path that a value is bound to, so it is not merged yet. */
-function parseDocument(text: string, path: string): ValueMap {
+function parseDocument(text: string, path: string): { document: ValueMap; text: string } {
   const locate = (offset: number) => ({ ...locationAt(path, text, offset), excerpt: undefined });
-  const documents = parseYaml(text, locate).map((document) => {
+  const documents = parseYaml(text, locate).map((document, index, all) => {
     visit(document, {
       Scalar(_role, node) {
         if (node.source === MERGE_KEY) node.type = 'QUOTE_DOUBLE';
       },
     });
-    return toDocument(document, { locate });
+    return {
+      ...toDocument(document, { locate }),
+      own: text.slice(all[index - 1]?.range[2], all[index + 1] && document.range[2]),
+    };
   });
-  const [first, second] = documents.filter(({ value }) => value !== null);
-  if (first?.value instanceof Map && !second) return first.value;
+  // SOPS adds its metadata to an empty document too, such as a header of comments or what follows a last `---`.
+  const filled = documents.filter(({ value }) => value !== null);
+  const [first = filled[0], second] = filled.filter(
+    ({ value }) => !(value instanceof Map && value.size === 1 && value.has('sops')),
+  );
+  if (first?.value instanceof Map && !second) return { document: first.value, text: first.own };
   throw new NylError('a secret store must be one map of names to values', {
     location: (second ?? first)?.locate(),
     hint: 'keep each document in a file and a store of its own',
@@ -120,10 +127,11 @@ function unreadable(text: string, path: string): NylError {
 }
 
 export function readSopsFile(path: string): SopsFile {
-  const text = readText(path).replaceAll('\r\n', '\n');
-  const format = formatOf(text);
-  if (!format) throw unreadable(text, path);
-  const document = format === 'dotenv' ? parseDotenv(text) : parseDocument(text, path);
+  const whole = readText(path).replaceAll('\r\n', '\n');
+  const format = formatOf(whole);
+  if (!format) throw unreadable(whole, path);
+  const { document, text } =
+    format === 'dotenv' ? { document: parseDotenv(whole), text: whole } : parseDocument(whole, path);
   const entries = [...document].filter(([key]) => key !== 'sops');
   const tree: ValueMap = new Map(entries.map(([key, item]) => [key, withoutComments(item)]));
   return { path, format, text, tree, metadata: toJson(mapAt(document, 'sops')) };

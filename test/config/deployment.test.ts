@@ -11,6 +11,17 @@ const echo = {
 const valuesOf = async (files, options) => (await objectsOf({ ...echo, ...files }, options))[0].data;
 
 describe('values', () => {
+  test('an environment or a store may be named like a field', async () => {
+    vi.stubEnv('A', 'x');
+    const secretStores = { values: { type: 'Env', keys: ['A'] } };
+    const apps = application('echo', '{package: ./echo, values: {a: {{ Secrets.values.get("A") }} } }');
+    expect(await valuesOf({ 'nyl-deployment.yaml': deployment({ secretStores }), 'apps.yaml': apps })).toEqual({
+      a: 'x',
+    });
+    const misspelt = { 'nyl-deployment.yaml': deployment({ environments: { values: { prun: true } } }) };
+    expect(await errorOf(misspelt, { env: 'values' })).toContain('did you mean "prune"');
+  });
+
   test('each layer wins over the one before', async () => {
     const keys = [...'abcdef'];
     const from = (index) => Object.fromEntries(keys.slice(index).map((key) => [key, index]));

@@ -90,3 +90,9 @@ test('a sensitive value is not shown beside its violation', async () => {
   expect(message).toMatch(/Values.token must NOT have fewer/);
   expect(message).not.toContain('hunter2');
 });
+
+test('a pattern may have needless escapes, or Unicode classes', async () => {
+  const parameters = map({ a: { pattern: '^[\\w-.]+\\_\\:$' }, b: { pattern: '^\\p{L}$' } });
+  expect(await valuesOf(parameters, { a: 'a-b_:', b: 'é' })).toEqual({ a: 'a-b_:', b: 'é' });
+  expect(await errorOf(files(parameters, { a: '!' }))).toContain('Values.a must match pattern');
+});

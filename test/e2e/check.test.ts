@@ -112,3 +112,14 @@ test('counts the problems that are too many to list', async () => {
   const result = await check({ 'web/map.yaml': object('v1', 'ConfigMap', 'web', `data:\n${data}`) }, 'web');
   expect(result).toMatchObject({ exitCode: 1, stdout: '1 object checked, 1000 problems, 2 more not listed\n' });
 });
+
+test('--app may name an application that only some environments have', async () => {
+  const files = {
+    'nyl-deployment.yaml': `${deployment({ environments: { dev: {}, prod: {} } })}---
+{% if Environment.name == "prod" %}\n${application('web', { package: './web', values: { port: 80 } })}{% endif %}`,
+    'web/service.yaml': SERVICE,
+  };
+  const { stdout } = await check(files, '--app', 'web');
+  expect(stdout).toBe('dev: 0 objects checked, no problems\nprod: 1 object checked, no problems\n');
+  expect((await check(files, '--app', 'wbe')).stderr).toContain('did you mean "web"?');
+});

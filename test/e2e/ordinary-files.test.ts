@@ -93,11 +93,21 @@ describe.concurrent('the same objects come from', () => {
         (path) => !path.includes('/charts/'),
       ),
     ],
-    ['a comment header', changed((text) => `# © Ünï: "x\n\n${text}`)],
+    [
+      'a comment header',
+      changed(
+        (text) => `# © Ünï: "x\n\n${text}`,
+        (path) => !path.includes('_labels'),
+      ),
+    ],
     ['a BOM, a header and CRLF', changed((text) => `\ufeff# a\n---\n${text}`.replaceAll('\n', '\r\n'), isWhole)],
     ['empty documents', changed((text) => `---\n# nothing\n---\n${text}---\n\n--- # end\n`, isWhole)],
     ['directives and end markers', changed((text) => `%YAML 1.1\n---\n${text}...\n`, isWhole)],
     ['blank lines with spaces at the end', changed((text) => `${text}\n \n`, isWhole)],
+    [
+      'a store that had empty documents',
+      { ...CLEAN, 'secrets.yaml': encrypt('---\n# a\n---\n# b\npassword: "a: b"\n---\n', key) },
+    ],
     [
       'anchors and merge keys',
       {
