@@ -141,7 +141,7 @@ export class Client {
 
   #unreachable(error: Error): NylError {
     const hint = /CERT|SIGNATURE/.test(codeOf(error))
-      ? "check the kubeconfig's certificate-authority and tls-server-name"
+      ? "check the kubeconfig's certificate-authority and tls-server-name; without the first, set NODE_EXTRA_CA_CERTS"
       : 'check that the cluster is up, and that this machine can reach it (VPN, proxy, firewall)';
     const cause = error.message || codeOf(error);
     return (

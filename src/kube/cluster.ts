@@ -117,14 +117,16 @@ export class Cluster {
       path: collectionPath(served, namespace),
       accept: metadataOnly ? METADATA_LIST : undefined,
     };
-    const items: JsonObject[] = [];
-    let next: string | undefined;
-    do {
-      const query = { labelSelector, fieldSelector, limit: String(PAGE_SIZE), continue: next };
+    const read = async (limit?: string, from?: string): Promise<JsonObject[]> => {
+      const query = { labelSelector, fieldSelector, limit, continue: from };
       const page = await this.client.request({ ...request, query }).catch(unlessMissing);
-      items.push(...objectsAt(page, 'items'));
-      next = stringAt(page, 'metadata', 'continue');
-    } while (next);
+      const next = stringAt(page, 'metadata', 'continue');
+      return objectsAt(page, 'items').concat(next ? await read(limit, next) : []);
+    };
+    // A compaction between two pages expires the token. As in client-go, the list is then read in one piece.
+    const items = await read(String(PAGE_SIZE)).catch((error) =>
+      hasStatus(error, 410) ? read() : Promise.reject(error),
+    );
     // Items of a list do not say what they are.
     return items.map((item) => Object.assign(item, { apiVersion: apiVersionOf(served), kind: served.kind }));
   }

@@ -49,6 +49,11 @@ export async function runCredentialPlugin(session: Session, access: Access, ca: 
     stringAt(exec, 'installHint') ?? `install it: the kubeconfig's user "${access.user.name}" logs in with it`,
   );
   const interactive = process.stdin.isTTY === true && stringAt(exec, 'interactiveMode') !== 'Never';
+  if (!interactive && stringAt(exec, 'interactiveMode') === 'Always') {
+    throw new NylError(`the credential plugin ${command} needs a terminal`, {
+      hint: 'run nyl on one, or use a context whose user logs in without questions',
+    });
+  }
   const info = {
     apiVersion: stringAt(exec, 'apiVersion'),
     kind: 'ExecCredential',

@@ -116,7 +116,7 @@ class Gateway {
     for (const [key, encoded] of Object.entries(data)) {
       const value = Buffer.from(String(encoded), 'base64').toString();
       // Bytes that are no text can be recognised only in their encoded form.
-      this.session.redactor.add(value.includes('\ufffd') ? [value, String(encoded)] : value);
+      this.session.redactor.addStored(value.includes('\ufffd') ? [value, String(encoded)] : value);
       this.secrets.add(value);
       if (this.options.disguise) data[key] = Buffer.from(this.options.disguise(value)).toString('base64');
     }

@@ -127,9 +127,12 @@ const claim: Rule = (object) => {
   return phase === 'Bound' ? READY : progressing(`it is ${phase}, not bound to a volume`);
 };
 
-const definition: Rule = (object) =>
-  when(condition(object, 'NamesAccepted', 'False'), failed) ??
-  (condition(object, 'Established', 'True') ? READY : progressing('it is not established yet'));
+const definition: Rule = (object) => {
+  const refused = condition(object, 'Established', 'False');
+  const fault = condition(object, 'NamesAccepted', 'False') ?? (refused?.reason === 'Installing' ? undefined : refused);
+  if (fault) return failed(explain(fault));
+  return condition(object, 'Established', 'True') ? READY : progressing('it is not established yet');
+};
 
 const RULES: Record<string, Rule> = {
   'CustomResourceDefinition.apiextensions.k8s.io': definition,

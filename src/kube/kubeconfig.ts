@@ -13,6 +13,7 @@ import { isObject, type JsonObject, objectsAt, stringAt } from '../model/json.js
 import { suggestion } from '../model/suggest.js';
 import { readForeignYaml } from '../model/yaml/read.js';
 import { pathKind, readText } from '../system/files.js';
+import { isLoopback } from './proxy.js';
 
 export interface KubeconfigFile {
   path: string;
@@ -41,7 +42,7 @@ const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 const PATH_FIELDS = ['certificate-authority', 'client-certificate', 'client-key', 'tokenFile'];
 
 /** A Pod's own credentials, as a kubeconfig. */
-export function inClusterKubeconfig(folder = SERVICE_ACCOUNT): KubeconfigFile | undefined {
+function inClusterKubeconfig(folder: string): KubeconfigFile | undefined {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = process.env;
   if (!host || !port || !pathKind(join(folder, 'token'))) return undefined;
   const name = 'in-cluster';
@@ -55,14 +56,14 @@ export function inClusterKubeconfig(folder = SERVICE_ACCOUNT): KubeconfigFile | 
 }
 
 /** The named file; else those of `KUBECONFIG`; else `~/.kube/config`; else a Pod's credentials. */
-export function findKubeconfigs(named: string | undefined): KubeconfigFile[] {
+export function findKubeconfigs(named: string | undefined, serviceAccountDir = SERVICE_ACCOUNT): KubeconfigFile[] {
   if (named) return [{ path: named, text: readText(named) }];
   const listed = (process.env.KUBECONFIG ?? '').split(delimiter).filter(Boolean);
   const candidates = listed.length > 0 ? listed : [join(homedir(), '.kube', 'config')];
   const found = candidates.map((path) => resolve(path)).filter((path) => pathKind(path) === 'file');
   if (found.length > 0) return found.map((path) => ({ path, text: readText(path) }));
   // A mistyped KUBECONFIG in a CI Pod must not send the deployment to the cluster that runs the CI.
-  const inCluster = listed.length === 0 && inClusterKubeconfig();
+  const inCluster = listed.length === 0 && inClusterKubeconfig(serviceAccountDir);
   if (inCluster) return [inCluster];
   throw new NylError(`there is no kubeconfig at ${candidates.map(displayPath).join(' or ')}`, {
     hint: 'pass --kubeconfig, or set KUBECONFIG or spec.cluster.kubeconfig',
@@ -122,9 +123,9 @@ function referredTo(context: Entry, section: string, entries: Map<string, Entry>
   });
 }
 
-function checkServer({ name, fields, file }: Entry): void {
+function serverOf({ name, fields, file }: Entry): URL {
   const server = stringAt(fields, 'server') ?? '';
-  if (/^https?:\/\//.test(server) && URL.canParse(server)) return;
+  if (/^https?:\/\//.test(server) && URL.canParse(server)) return new URL(server);
   throw new NylError(`cluster "${name}" has no valid server address`, {
     location: { file },
     hint: 'set its "server" to a URL such as https://host:6443',
@@ -137,9 +138,11 @@ export function selectAccess(files: readonly KubeconfigFile[], wantedContext: st
   const context = chooseContext(mergeEntries(configs, 'context'), wantedContext, paths.map(displayPath).join(', '));
   const cluster = referredTo(context, 'cluster', mergeEntries(configs, 'cluster'));
   const user = context.fields.user ? referredTo(context, 'user', mergeEntries(configs, 'user')) : undefined;
-  checkServer(cluster);
+  const server = serverOf(cluster);
+  // Like kubectl, nyl sends no credentials over the network in plain text.
+  const isPrivate = server.protocol === 'https:' || isLoopback(server);
 
-  const written = { cluster: cluster.fields, user: user?.fields ?? {} };
+  const written = { cluster: cluster.fields, user: (isPrivate && user?.fields) || {} };
   const [parsedContext] = newContexts([{ name: context.name || 'unnamed', context: context.fields }]);
   const [parsedCluster] = newClusters([{ name: cluster.name, cluster: written.cluster }]) as [ClusterEntry];
   const [parsedUser] = newUsers([{ name: user?.name ?? 'anonymous', user: written.user }]) as [UserEntry];

@@ -29,11 +29,15 @@ function isExempt(server: URL, rule: string): boolean {
   return name === server.hostname || host.endsWith(name.startsWith('.') ? name : `.${name}`);
 }
 
+export function isLoopback(server: URL): boolean {
+  return ['localhost', '127.0.0.0/8', '::1'].some((rule) => isExempt(server, rule));
+}
+
 /** The proxy that kubectl would use. Its `NO_PROXY` takes subnets, and loopback is always direct. */
 export function proxyFromEnvironment(server: URL, env = process.env): string | undefined {
   const variable = (name: string) => env[name.toUpperCase()] || env[name];
   const rules = (variable('no_proxy') ?? '').toLowerCase().split(/[\s,]+/);
-  if (['localhost', '127.0.0.0/8', '::1', ...rules].some((rule) => rule && isExempt(server, rule))) return undefined;
+  if (isLoopback(server) || rules.some((rule) => rule && isExempt(server, rule))) return undefined;
   const proxy = variable(server.protocol === 'http:' ? 'http_proxy' : 'https_proxy');
   return proxy && !proxy.includes('://') ? `http://${proxy}` : proxy;
 }

@@ -17,6 +17,8 @@ export interface ClusterSettings {
   /** The uid of the kube-system namespace. Any other cluster is refused. */
   id?: string;
   ssh?: SshSpec;
+  /** Where a Pod has its token and CA, if not in the usual place. */
+  serviceAccountDir?: string;
   /** For how long a request is retried. */
   retryMs?: number;
   /** Ends the wait for the first answer. It has no effect once the connection stands. */
@@ -47,8 +49,9 @@ export function clusterSettings(
   return { ...settings, kubeconfig: resolve(flags.kubeconfig), ssh: ssh && { ...ssh, kubeconfigPath: undefined } };
 }
 
-function localAccess({ kubeconfig, context }: ClusterSettings) {
-  return { access: selectAccess(findKubeconfigs(kubeconfig), context), read: async (path: string) => readText(path) };
+function localAccess({ kubeconfig, serviceAccountDir, context }: ClusterSettings) {
+  const access = selectAccess(findKubeconfigs(kubeconfig, serviceAccountDir), context);
+  return { access, read: async (path: string) => readText(path) };
 }
 
 async function remoteAccess(host: SshHost, path: string, context: string | undefined) {

@@ -118,7 +118,8 @@ export class Transport {
 
   #secureContext({ cert, key }: Credential) {
     try {
-      return createSecureContext({ ca: this.endpoint.ca, cert, key });
+      // As for kubectl, the authority may be an intermediate one, or the server's own certificate.
+      return createSecureContext({ ca: this.endpoint.ca, cert, key, allowPartialTrustChain: true });
     } catch (error) {
       throw new NylError(`the kubeconfig's client certificate or key cannot be used: ${(error as Error).message}`, {
         hint: 'both must be PEM, and belong together',

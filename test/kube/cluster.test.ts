@@ -72,7 +72,7 @@ describe('objects', () => {
       await expect(cluster.delete({ ...CONFIG_MAP, name })).rejects.toThrow('cannot be');
   });
 
-  test('a long list is paged, over a bounded number of kept connections', async () => {
+  test('a long list is paged, over a bounded number of kept connections, and outlasts its continue token', async () => {
     const { proxy } = shared;
     const namespace = await kube.namespace('many');
     const cluster = await open(proxy);
@@ -87,6 +87,9 @@ describe('objects', () => {
     });
     expect(await cluster.list(CONFIG_MAP, { fieldSelector: 'metadata.name=none', metadataOnly: true })).toEqual([]);
     expect(proxy.connections).toBeLessThanOrEqual(MAX_CONCURRENT_REQUESTS);
+
+    proxy.intercept = ({ query }) => query.continue && { status: 410, body: { kind: 'Status', reason: 'Expired' } };
+    expect(await cluster.list(CONFIG_MAP, { namespace, labelSelector: 'name', metadataOnly: true })).toHaveLength(502);
   });
 
   test("the server's warnings are shown once", async () => {

@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { connect as connectSocket, createServer as createTcpServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { acquireLease } from '../../src/kube/lease.js';
 import { createSession } from '../../src/system/session.js';
 import { eventually, useCluster } from '../support/cluster.js';
@@ -42,6 +42,7 @@ describe('the right cluster', () => {
   test('its certificate is verified', async () => {
     await openWith({ cluster: { 'tls-server-name': 'kubernetes' } });
     await expect(openWith({ cluster: { 'tls-server-name': 'other' } })).rejects.toThrow('does not match');
+    await openWith({ cluster: { 'certificate-authority-data': btoa(kube.file('server.crt')) } });
     const untrusted = { 'certificate-authority-data': undefined };
     await expect(openWith({ cluster: untrusted })).rejects.toMatchObject({
       hint: expect.stringContaining('certificate-authority'),
@@ -154,6 +155,8 @@ describe('credentials', () => {
     await expect(openWith({ user: { exec } })).rejects.toThrow('session expired');
     const missing = { command: 'no-such-plugin', installHint: 'get it here' };
     await expect(openWith({ user: { exec: missing } })).rejects.toMatchObject({ hint: 'get it here' });
+    const talkative = { command: 'true', interactiveMode: 'Always' };
+    await expect(openWith({ user: { exec: talkative } })).rejects.toThrow('needs a terminal');
     await expect(openWith({ user: { token: 'wrong' } })).rejects.toMatchObject({ status: 401 });
   });
 
@@ -165,6 +168,22 @@ describe('credentials', () => {
     writeTree({ token: second.token }, dir);
     proxy.intercept = ({ headers }) => headers.authorization === `Bearer ${first.token}` && { status: 401 };
     expect((await whoAmI(cluster)).username).toBe('system:serviceaccount:second:deployer');
+  });
+
+  test("a Pod logs in with its ServiceAccount's token, and trusts only its CA", async () => {
+    const { hostname, port } = new URL(kube.server);
+    vi.stubEnv('KUBECONFIG', undefined);
+    vi.stubEnv('KUBERNETES_SERVICE_HOST', hostname);
+    vi.stubEnv('KUBERNETES_SERVICE_PORT', port);
+    onTestFinished(() => vi.unstubAllEnvs());
+    const { token } = await kube.account('pod');
+    const inPod = (ca) => open({}, { serviceAccountDir: writeTree({ token, 'ca.crt': kube.file(ca) }) });
+    const cluster = await inPod('ca.crt');
+    expect(cluster.context).toBe('in-cluster');
+    expect((await whoAmI(cluster)).username).toBe('system:serviceaccount:pod:deployer');
+    await expect(inPod('admin.crt')).rejects.toThrow('unable to get local issuer certificate');
+    vi.stubEnv('KUBECONFIG', join(kube.dir, 'mistyped'));
+    await expect(inPod('ca.crt')).rejects.toThrow('there is no kubeconfig at');
   });
 
   test('certificate files, impersonation and an OIDC token work', async () => {
@@ -224,12 +243,13 @@ describe('a Lease', () => {
   });
 
   test('is renewed, and its holder learns when it is taken', async () => {
-    const lease = await acquireLease(await open(kube), named('taken', { durationSeconds: 5 }));
-    const { renewTime } = await spec('taken');
-    await eventually(async () => expect((await spec('taken')).renewTime).not.toBe(renewTime));
+    const lease = await acquireLease(await open(kube), named('taken', { durationSeconds: 20 }));
+    const kept = await acquireLease(await open(kube), named('kept', { durationSeconds: 20 }));
     await kube.patch('Lease', 'taken', { spec: { holderIdentity: 'other' } });
+    const { renewTime } = await spec('kept');
+    await eventually(async () => expect((await spec('kept')).renewTime).not.toBe(renewTime));
     await eventually(() => expect(lease.signal.reason.message).toContain('it now belongs to other'));
-    await lease.release();
+    await Promise.all([lease.release(), kept.release()]);
     expect((await spec('taken')).holderIdentity).toBe('other');
   });
 
@@ -237,8 +257,7 @@ describe('a Lease', () => {
     const proxy = await kube.proxy();
     const lease = await acquireLease(await open(proxy), named('cut', { durationSeconds: 1 }));
     proxy.intercept = () => 'drop';
-    await once(lease.signal, 'abort');
-    expect(lease.signal.reason.message).toContain('could not be renewed in time');
+    await eventually(() => expect(lease.signal.reason.message).toContain('could not be renewed in time'));
     proxy.reset();
     await lease.release();
     expect(await spec('cut')).toBeUndefined();

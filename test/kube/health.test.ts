@@ -60,6 +60,8 @@ test.each([
   [claim({ phase: 'Bound' }), 'ready', ''],
   [definition(), 'progressing', 'not established'],
   [definition({ conditions: [is('NamesAccepted', 'False', 'KindConflict')] }), 'failed', 'KindConflict'],
+  [definition({ conditions: [is('Established', 'False', 'Installing')] }), 'progressing', 'not established'],
+  [definition({ conditions: [is('Established', 'False', 'InvalidCABundle')] }), 'failed', 'InvalidCABundle'],
   [definition({ conditions: [is('Established')] }), 'ready', ''],
   [custom(), 'ready', ''],
   [custom({ conditions: [is('Ready', 'False', 'Pending', 'no issuer')] }), 'progressing', 'Pending: no issuer'],

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { findKubeconfigs, inClusterKubeconfig, selectAccess } from '../../src/kube/kubeconfig.js';
+import { findKubeconfigs, selectAccess } from '../../src/kube/kubeconfig.js';
 import { proxyFromEnvironment } from '../../src/kube/proxy.js';
 import { clusterSettings } from '../../src/kube/route.js';
 import { writeTree } from '../support/files.js';
@@ -47,12 +47,18 @@ describe('choosing a context', () => {
     );
   });
 
+  test('credentials cross the network only under TLS', () => {
+    const tokenFor = (server) => select(config('a', { server })).user.token;
+    expect(['http://a.invalid', 'http://localhost:8001'].map(tokenFor)).toEqual([undefined, 'secret']);
+  });
+
   test("a Pod's credentials name the cluster that it runs in", () => {
     const folder = writeTree({ token: 'pod-token' });
-    expect(inClusterKubeconfig(folder)).toBeUndefined();
+    vi.stubEnv('KUBECONFIG', undefined);
+    expect(() => findKubeconfigs(undefined, folder)).toThrow('there is no kubeconfig at');
     vi.stubEnv('KUBERNETES_SERVICE_HOST', '::1');
     vi.stubEnv('KUBERNETES_SERVICE_PORT', '6443');
-    expect(selectAccess([inClusterKubeconfig(folder)], undefined)).toMatchObject({
+    expect(selectAccess(findKubeconfigs(undefined, folder), undefined)).toMatchObject({
       cluster: { server: 'https://[::1]:6443', caFile: join(folder, 'ca.crt') },
       user: { tokenFile: join(folder, 'token') },
     });
