@@ -2,7 +2,9 @@ import { once } from 'node:events';
 import {
   chmodSync,
   chownSync,
+  copyFileSync,
   existsSync,
+  mkdirSync,
   mkdtempSync,
   readdirSync,
   readFileSync,
@@ -10,8 +12,8 @@ import {
   rmSync,
 } from 'node:fs';
 import { createServer } from 'node:net';
-import { tmpdir, userInfo } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { userInfo } from 'node:os';
+import { basename, delimiter, join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { findProgram } from '../../src/system/programs.js';
@@ -29,10 +31,33 @@ async function freePort() {
   return port;
 }
 
+/**
+ * Copies sshd into `folder`, with its helpers and libraries, since its user may have no way into the checkout.
+ * The system's own sshd is within everyone's reach.
+ */
+async function reachableSshd(folder) {
+  const [sshd, nssWrapper] = ['sshd', 'libnss_wrapper.so'].map((name) => realpathSync(findProgram(name)));
+  const copy = (file, name = basename(file)) => {
+    copyFileSync(file, join(folder, name));
+    return join(folder, name);
+  };
+  mkdirSync(folder);
+  const env = { LD_PRELOAD: copy(nssWrapper) };
+  if (sshd.startsWith('/usr/')) return { program: sshd, options: [], env };
+  const helpers = Object.entries({ SshdSessionPath: 'sshd-session', SshdAuthPath: 'sshd-auth' })
+    .map(([option, name]) => [option, join(sshd, '../../libexec', name)])
+    .filter(([, path]) => existsSync(path));
+  const { stdout } = await execa('ldd', [sshd, ...helpers.map(([, path]) => path)]);
+  const libraries = new Map(Array.from(stdout.matchAll(/(\S+) => (.+) \(/g), ([, name, path]) => [name, path]));
+  for (const [name, path] of libraries) if (path.startsWith(join(sshd, '../..'))) copy(path, name);
+  const options = helpers.map(([option, path]) => `-o${option}=${copy(path)}`);
+  return { program: copy(sshd), options, env: { ...env, LD_LIBRARY_PATH: folder } };
+}
+
 /** A real sshd on loopback, with the users `ops` and `confined`. The second may forward nowhere. */
 export function useSshd() {
-  // Beside the test's private folder, which another user cannot enter.
-  const home = mkdtempSync(join(tmpdir(), '../../nyl-sshd-'));
+  // Not in TMPDIR, which another user cannot enter.
+  const home = mkdtempSync('/tmp/nyl-sshd-');
   const path = (name) => join(home, name);
   const lines = (name) => (existsSync(path(name)) ? readFileSync(path(name), 'utf8').trim().split('\n') : []);
   const write = (files) => {
@@ -58,6 +83,7 @@ export function useSshd() {
     host.port = await freePort();
     for (const key of ['host', 'key', 'stranger'])
       await execa('ssh-keygen', ['-qt', 'ed25519', '-N', '', '-f', path(key)]);
+    const { program, options, env: loading } = await reachableSshd(path('programs'));
     write({
       passwd: ['ops', 'confined'].map((user) => `${user}:x:${owner.uid}:${owner.gid}::${home}:/bin/sh\n`).join(''),
       group: `ops:x:${owner.gid}:\n`,
@@ -92,12 +118,12 @@ export function useSshd() {
     });
     for (const script of ['remote/sudo', 'client/ssh']) chmodSync(path(script), 0o755);
     const env = {
-      LD_PRELOAD: realpathSync(findProgram('libnss_wrapper.so')),
+      ...loading,
       NSS_WRAPPER_PASSWD: path('passwd'),
       NSS_WRAPPER_GROUP: path('group'),
     };
-    const args = ['-D', '-f', path('sshd_config'), '-E', path('sshd.log')];
-    sshd = execa(realpathSync(findProgram('sshd')), args, { ...owner, env, cwd: home, reject: false });
+    const args = [...options, '-D', '-f', path('sshd_config'), '-E', path('sshd.log')];
+    sshd = execa(program, args, { ...owner, env, cwd: home, reject: false });
     await eventually(() => expect(lines('sshd.log').join()).toContain('Server listening'));
   });
 

@@ -41,6 +41,8 @@ export async function startApiProxy(cluster) {
   }
 
   const server = https.createServer({ cert: cluster.file('server.crt'), key: cluster.file('server.key') });
+  // An idle connection stays, so that `connections` does not depend on how busy the machine is.
+  server.keepAliveTimeout = 0;
   server.on('request', (request, response) => handle(request, response).catch(() => response.destroy()));
   server.on('connection', () => proxy.connections++);
   await once(server.listen(0, '127.0.0.1'), 'listening');
