@@ -6,7 +6,7 @@ import { type Ignored, ignoreDifferences, ignoredFields } from './ignored.js';
 import { obstaclesTo, PIN_VALUE, unstableCharts } from './obstacles.js';
 import { PLUGIN_NAME, writeParameters } from './plugin.js';
 import { type PluginRendering, renderForPlugin } from './rendering.js';
-import { findSource, type Source, type SourceOptions } from './source.js';
+import { checkParameters, findSource, type Source, type SourceOptions, sidecarLacks } from './source.js';
 
 export interface ApplicationOptions extends SourceOptions {
   /** The namespace that ArgoCD runs in. `argocd` by default. */
@@ -48,9 +48,12 @@ export class Applications {
   /** Throws if ArgoCD could not run one of them safely. */
   async render(names: readonly string[], facts: Facts = {}): Promise<PluginRendering[]> {
     const renderings = await renderForPlugin(this.compilation, names, { ...facts, defaultNamespace: 'default' });
+    const { session, deployment } = this.compilation;
     throwAll(renderings.flatMap(obstaclesTo));
+    checkParameters(session, this.source);
+    for (const lack of sidecarLacks(session, deployment, this.source, renderings)) session.reporter.warn(lack);
     for (const chart of renderings.flatMap(unstableCharts)) {
-      this.compilation.session.reporter.warn(`${chart}\nhint: ArgoCD will never update these; otherwise, ${PIN_VALUE}`);
+      session.reporter.warn(`${chart}\nhint: ArgoCD will never update these; otherwise, ${PIN_VALUE}`);
     }
     return renderings;
   }

@@ -5,9 +5,17 @@ import type { Place } from '../sources/places.js';
 import { parsePackageReference } from '../sources/references.js';
 import { packageAt, type Resolver } from '../sources/sources.js';
 import { escapes } from '../system/files.js';
-import { ENV_PREFIX } from './plugin.js';
+import { pluginVariable } from './plugin.js';
 
-export function checkInside(root: string, path: string): void {
+/** Parameters reach less far than what is committed: the rest of the repository may be another team's. */
+export function checkValuesFile(dir: string, path: string): void {
+  if (!escapes(dir, path)) return;
+  throw new NylError(`${displayPath(path)} is outside the Application's source folder`, {
+    hint: "move it into the deployment's folder, or list it under spec.valuesFiles",
+  });
+}
+
+function checkInside(root: string, path: string): void {
   if (!escapes(root, path)) return;
   throw new NylError(`${displayPath(path)} is outside the repository`, {
     hint: "under ArgoCD, nyl reads only the files of the Application's own repository",
@@ -15,19 +23,20 @@ export function checkInside(root: string, path: string): void {
 }
 
 /** The sidecar's own variables, its age key among them, stay out of reach. */
-function confinedStore(root: string, store: StoreSettings): StoreSettings {
-  if (store.type === 'Env') {
-    const prefixed = (env: string) => (env.startsWith(ENV_PREFIX) ? env : ENV_PREFIX + env);
-    return { ...store, keys: store.keys.map(({ env, key }) => ({ env: prefixed(env), key })) };
-  }
-  checkInside(root, store.path);
-  return store;
+function confinedStore(store: StoreSettings): StoreSettings {
+  if (store.type !== 'Env') return store;
+  return { ...store, keys: store.keys.map(({ env, key }) => ({ env: pluginVariable(env), key })) };
+}
+
+/** The files and folders that the settings have the plugin read. */
+export function pathsOf({ valuesFiles, searchPath, templates, secretStores }: Deployment): string[] {
+  const files = [...templates, ...secretStores.values()].flatMap((each) => ('path' in each ? each.path : []));
+  return [...valuesFiles, ...searchPath, ...files];
 }
 
 export function confinedDeployment(root: string, deployment: Deployment): Deployment {
-  const { valuesFiles, searchPath, templates, secretStores } = deployment;
-  for (const path of [...valuesFiles, ...searchPath, ...templates.map(({ path }) => path)]) checkInside(root, path);
-  const stores = [...secretStores].map(([name, store]) => [name, confinedStore(root, store)] as const);
+  for (const path of pathsOf(deployment)) checkInside(root, path);
+  const stores = [...deployment.secretStores].map(([name, store]) => [name, confinedStore(store)] as const);
   return { ...deployment, secretStores: new Map(stores) };
 }
 

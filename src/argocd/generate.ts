@@ -8,16 +8,16 @@ import type { Session } from '../model/session.js';
 import { suggestion } from '../model/suggest.js';
 import type { Pins } from '../sources/pins.js';
 import { Sources, type SourcesOptions } from '../sources/sources.js';
-import { checkInside, confinedDeployment, confinedSources } from './confinement.js';
+import { checkValuesFile, confinedDeployment, confinedSources } from './confinement.js';
 import { doomedHooks, PIN_VALUE, unstableCharts } from './obstacles.js';
 import type { Build } from './plugin.js';
 import { withProtection } from './protection.js';
 import { renderForPlugin } from './rendering.js';
 
 /** The parameters, as options for the deployment in `dir`. */
-export function pluginOptions(dir: string, { parameters, root }: Build) {
+export function pluginOptions(dir: string, { parameters }: Build) {
   const valuesFiles = parameters['values-files']?.map((file) => resolve(dir, file));
-  for (const file of valuesFiles ?? []) checkInside(root, file);
+  for (const file of valuesFiles ?? []) checkValuesFile(dir, file);
   return {
     path: dir,
     env: parameters.environment,

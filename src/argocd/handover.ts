@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Compilation } from '../compile/compilation.js';
 import { type Cluster, refOf } from '../kube/cluster.js';
+import { hasStatus } from '../kube/errors.js';
 import { differingPointers } from '../model/differences.js';
 import { NylError, throwAll } from '../model/errors.js';
 import { fromPointer, type JsonObject, objectsAt, valueAt } from '../model/json.js';
@@ -73,6 +74,7 @@ async function checkApplication(argocd: Cluster, manifest: JsonObject): Promise<
   const live = await argocd.get(refOf(manifest));
   const purpose = (application: JsonObject) => [
     valueAt(application, 'spec', 'destination'),
+    valueAt(application, 'spec', 'source', 'repoURL'),
     valueAt(application, 'spec', 'source', 'path'),
     objectsAt(application, 'spec', 'source', 'plugin', 'parameters'),
   ];
@@ -81,7 +83,10 @@ async function checkApplication(argocd: Cluster, manifest: JsonObject): Promise<
       hint: 'choose other names with --name-prefix',
     });
   }
-  await argocd.apply(manifest, { dryRun: true, force: true });
+  await argocd.apply(manifest, { dryRun: true, force: true }).catch((error) => {
+    if (hasStatus(error, 404)) error.hint = 'name the namespace that ArgoCD runs in with --argocd-namespace';
+    throw error;
+  });
 }
 
 function warnOfLooseEnds({ compilation }: Handover, plan: Plan, renderings: readonly PluginRendering[]): void {
@@ -97,6 +102,10 @@ function warnOfLooseEnds({ compilation }: Handover, plan: Plan, renderings: read
     const entries =
       plan.applications.find(({ settings }) => settings.name === application.name)?.inventory?.objects ?? [];
     const strays = entries.filter((entry) => entry.hook === undefined && !printed.has(keyOf(entry))).map(describeId);
+    const applied = new Set(entries.map(keyOf));
+    const added = objects.filter((object) => !isHook(object) && !applied.has(keyOf(object.id)));
+    if (added.length > 0)
+      reporter.warn(`ArgoCD's first sync will add ${added.map(({ id }) => describeId(id)).join(', ')}`);
     if (strays.length > 0) reporter.warn(`neither nyl nor ArgoCD will look after ${strays.join(', ')}`);
   }
 }

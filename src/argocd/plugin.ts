@@ -1,19 +1,22 @@
 // The contract between ArgoCD and nyl: the plugin's manifest, its parameters and the build environment.
-import { basename, dirname, posix } from 'node:path';
+import { basename, dirname, join, posix } from 'node:path';
 import type { Capabilities } from '../model/chart.js';
 import { NylError } from '../model/errors.js';
 import { isObject, type JsonObject, objectsAt } from '../model/json.js';
 import { suggestion } from '../model/suggest.js';
+import { pathKind } from '../system/files.js';
 
 export const PLUGIN_NAME = 'nyl';
 
 /** ArgoCD puts this before the name of every variable that an Application sets. */
-export const ENV_PREFIX = 'ARGOCD_ENV_';
+const ENV_PREFIX = 'ARGOCD_ENV_';
+
+export const pluginVariable = (name: string) => (name.startsWith(ENV_PREFIX) ? name : ENV_PREFIX + name);
 
 const PARAMETERS = {
   application: { title: 'The nyl application to render' },
   environment: { title: 'The environment of the deployment' },
-  'values-files': { title: 'Values files in the repository, as for --values', collectionType: 'array' },
+  'values-files': { title: 'Values files in the source folder, as for --values', collectionType: 'array' },
   set: { title: 'key=value, as for --set', collectionType: 'array' },
   'set-string': { title: 'key=value, as for --set-string', collectionType: 'array' },
 };
@@ -82,8 +85,16 @@ function readParameters(json: string): Parameters {
   }
 }
 
+/** The Git checkout that holds `dir`. */
+export function checkoutOf(dir: string): string | undefined {
+  if (pathKind(join(dir, '.git'))) return dir;
+  return dirname(dir) === dir ? undefined : checkoutOf(dirname(dir));
+}
+
 /** The plugin gets no `.git`. It starts in the source path, of which ArgoCD may have sent only the last part. */
-function repositoryRoot(dir: string, sourcePath: string): string {
+function repositoryRoot(dir: string, sourcePath: string | undefined): string {
+  // Only a run by hand has none.
+  if (sourcePath === undefined) return checkoutOf(dir) ?? dir;
   let root = dir;
   for (const folder of posix.normalize(sourcePath).split('/').filter(Boolean).reverse()) {
     if (basename(root) !== folder) break;
@@ -97,8 +108,8 @@ export function readBuild(env: NodeJS.ProcessEnv, dir: string): Build {
   return {
     parameters: {
       ...given,
-      application: given.application || env[`${ENV_PREFIX}NYL_APP`] || undefined,
-      environment: given.environment || env[`${ENV_PREFIX}NYL_ENV`] || undefined,
+      application: given.application || env[pluginVariable('NYL_APP')] || undefined,
+      environment: given.environment || env[pluginVariable('NYL_ENV')] || undefined,
     },
     // An Application outside ArgoCD's own namespace is called `namespace_name`.
     name: env.ARGOCD_APP_NAME?.split('_').at(-1),
@@ -107,6 +118,6 @@ export function readBuild(env: NodeJS.ProcessEnv, dir: string): Build {
       kubeVersion: env.KUBE_VERSION?.replace(/^v/, '') || undefined,
       apiVersions: env.KUBE_API_VERSIONS ? env.KUBE_API_VERSIONS.split(',').sort() : undefined,
     },
-    root: repositoryRoot(dir, env.ARGOCD_APP_SOURCE_PATH ?? '.'),
+    root: repositoryRoot(dir, env.ARGOCD_APP_SOURCE_PATH),
   };
 }

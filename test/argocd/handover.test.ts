@@ -119,6 +119,17 @@ describe('with ArgoCD installed', () => {
     expect(await looking.refusal()).toContain('ArgoCD would change data.id of ConfigMap looking/a');
   });
 
+  test('an object that only the first sync would make is named', async () => {
+    const gated = project(
+      'gated',
+      `${configMap('a')}{{ if not (lookup "v1" "Namespace" "" "default") }}\n${configMap('b')}{{ end }}`,
+    );
+    await gated.apply();
+    const warnings = [];
+    await gated.handOver({ reporter: { warn: (text) => warnings.push(text) } });
+    expect(warnings).toEqual(["ArgoCD's first sync will add ConfigMap gated/b"]);
+  });
+
   test("another team's Application is not overwritten", async () => {
     const taken = project('taken', configMap('a'));
     await taken.apply();
@@ -130,6 +141,8 @@ describe('with ArgoCD installed', () => {
       spec: { source: { path: 'theirs' } },
     });
     expect(await taken.refusal()).toMatch(/already has the Application argocd\/taken.*--name-prefix/s);
+    const elsewhere = await taken.handOver({ argocdNamespace: 'none' }).catch(formatError);
+    expect(elsewhere).toContain('--argocd-namespace');
     await taken.handOver({ namePrefix: 'our-' });
     expect((await taken.argo()).spec).toEqual({ source: { path: 'theirs' } });
   });

@@ -2,23 +2,16 @@ import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import fastGlob from 'fast-glob';
 import { describe, expect, test } from 'vitest';
-import { argocdApps } from '../../src/api/argocd.js';
 import { readBuild } from '../../src/argocd/plugin.js';
-import { formatError } from '../../src/model/errors.js';
 import { nyl } from '../support/cli.js';
 import { writeTree } from '../support/files.js';
 import { application, chart, configMap, crd, deployment, helmChart, object } from '../support/manifests.js';
-import { asCheckout, documents, REPO, runPlugin } from './support.js';
+import { annotated, asCheckout, documents, named, RANDOM_SECRET, runPlugin, within } from './support.js';
 
-const within = (folder, files) =>
-  Object.fromEntries(Object.entries(files).map(([path, text]) => [`${folder}/${path}`, text]));
 const argoApplication = (parameters = [], { name = 'any', env = [] } = {}) => ({
   metadata: { name },
   spec: { source: { path: 'clusters/a', plugin: { parameters, env } }, destination: { namespace: 'target' } },
 });
-const named = (name) => ({ name: 'application', string: name });
-const annotated = (name, annotations) => `${name}\n  annotations: ${JSON.stringify(annotations)}`;
-const RANDOM_SECRET = object('v1', 'Secret', 'db', 'stringData: {user: app, password: {{ randAlphaNum 20 }}}');
 
 describe('the plugin', () => {
   const sidecar = writeTree({
@@ -26,7 +19,7 @@ describe('the plugin', () => {
     'outside/package.yaml': configMap('from-outside'),
     ...within('outside', chart('other', configMap('from-outside'))),
     ...within('repo', {
-      'common.yaml': 'greeting: from-common',
+      'clusters/b/values.yaml': 'greeting: from-another-team',
       'library/shared.yaml': configMap('shared'),
       ...within('clusters/a', {
         'nyl-deployment.yaml': deployment({
@@ -42,6 +35,7 @@ describe('the plugin', () => {
             'secret',
             '{package: ./secret.pkg, values: {token: {{ Secrets[Values.store].get(Values.key) if Values.store else "" }}}}',
           ),
+        'values/common.yaml': 'greeting: from-common',
         'web/all.yaml':
           configMap('web', '{greeting: {{ Values.greeting }}, namespace: {{ Application.namespace }}}') +
           helmChart('{repository: {{ Values.charts }}, chart: {{ Values.chart | default("probe") }}}') +
@@ -71,7 +65,7 @@ describe('the plugin', () => {
     }),
   });
   const repository = join(sidecar, 'repo');
-  symlinkSync(join(sidecar, 'outside/values.yaml'), join(repository, 'link.yaml'));
+  symlinkSync(join(sidecar, 'outside/values.yaml'), join(repository, 'clusters/a/values/link.yaml'));
   const run = (parameters, env?) =>
     runPlugin(repository, argoApplication([{ name: 'environment', string: 'dev' }, ...parameters]), env);
 
@@ -104,20 +98,21 @@ describe('the plugin', () => {
 
   test('parameters give values, as data', async () => {
     const greeting = async (parameter) => (await run([named('web'), parameter])).objects[0].data.greeting;
-    expect(await greeting({ name: 'values-files', array: ['../../common.yaml'] })).toBe('from-common');
+    expect(await greeting({ name: 'values-files', array: ['values/common.yaml'] })).toBe('from-common');
     expect(await greeting({ name: 'set-string', map: { greeting: 'a {{ 1 + 1 }}' } })).toBe('a {{ 1 + 1 }}');
   });
 
   test.each([
     [{ name: 'values-files', array: ['../../../outside/values.yaml'] }],
-    [{ name: 'values-files', array: ['../../link.yaml'] }],
+    [{ name: 'values-files', array: ['values/link.yaml'] }],
+    [{ name: 'values-files', array: ['../b/values.yaml'] }],
     [{ name: 'set', array: ['package=../../../outside/package.yaml'] }],
     [{ name: 'set', array: ['charts=../../../../outside/charts', 'chart=other'] }],
     [{ name: 'set', array: [`package=git+file://${sidecar}/outside`] }],
-  ])('no parameter reaches outside the repository: %#', async (parameter) => {
+  ])('no parameter reaches outside the source: %#', async (parameter) => {
     const { exitCode, stdout, stderr } = await run([named('web'), parameter]);
     expect({ exitCode, stdout }).toEqual({ exitCode: 1, stdout: '' });
-    expect(stderr).toMatch(/outside the repository|leaves the Git repository/);
+    expect(stderr).toMatch(/outside the (repository|Application's source)|leaves the Git repository/);
   });
 
   test("an Env store reads ArgoCD's variables, and none of the sidecar's own", async () => {
@@ -144,6 +139,13 @@ describe('the plugin', () => {
     expect(stderr).toMatch(/chart db .* unstable output: data.password of Secret data\/db\nhint: .*secret store/);
   });
 
+  test('run by hand, it may read all of the checkout', async () => {
+    const cwd = join(await asCheckout(repository), 'clusters/a');
+    const env = { ARGOCD_ENV_NYL_ENV: 'dev', ARGOCD_ENV_NYL_APP: 'web', ARGOCD_APP_NAMESPACE: 'target' };
+    const { stdout, stderr } = await nyl(['argocd', 'generate'], { cwd, env });
+    expect(stdout, stderr).toContain('name: shared');
+  });
+
   test('it never guesses the application', async () => {
     expect((await run([])).stderr).toContain('set the plugin parameter "application" to one of: web, store, secret');
     expect((await run([named('*')])).stderr).toContain('there is no application "*"');
@@ -154,110 +156,5 @@ describe('the plugin', () => {
     expect(() => readBuild({ ARGOCD_APP_PARAMETERS: parameters }, '/')).toThrow('has no parameter "enviroment"');
     const root = (path) => readBuild({ ARGOCD_APP_SOURCE_PATH: path }, '/tmp/work/b/c').root;
     expect(['.', './b/c/', 'a/b/c'].map(root)).toEqual(['/tmp/work/b/c', '/tmp/work', '/tmp/work']);
-  });
-});
-
-describe('nyl argocd apps', () => {
-  const appsFor = (template) =>
-    argocdApps({
-      repo: REPO,
-      sourcePath: '.',
-      path: writeTree({
-        'nyl-deployment.yaml': deployment() + application('db', { package: './db', namespace: 'data' }),
-        'db/chart.yaml': helmChart({ repository: '../charts', chart: 'db' }),
-        ...chart('db', template),
-      }),
-    });
-
-  test('dependsOn becomes sync waves, and Git gives the source', async () => {
-    const apps = [
-      application('top', { package: './one', namespace: 'top', dependsOn: ['base', 'middle'], suspend: true }),
-      application('middle', { package: './one', namespace: 'middle', createNamespace: true, dependsOn: ['base'] }),
-      application('base', { package: './one' }),
-    ];
-    const files = {
-      'nyl-deployment.yaml': deployment({ prune: true, environments: { prod: {} } }) + apps.join(''),
-      'one/all.yaml': configMap('one'),
-    };
-    const cwd = await asCheckout(writeTree({ ...within('clusters/a', files), 'extra.yaml': 'a: 1' }));
-    const flags = ['-e', 'prod', '-f', 'extra.yaml', '--set', 'b=2', '--name-prefix', 'prod-'];
-    const { stdout, stderr } = await nyl(['argocd', 'apps', 'clusters/a', ...flags], { cwd });
-    const [base, middle, top] = documents(stdout);
-    expect(
-      [base, middle, top].map(({ metadata }) => metadata.annotations['argocd.argoproj.io/sync-wave']),
-      stderr,
-    ).toEqual(['0', '1', '2']);
-    expect(middle.metadata).toMatchObject({ name: 'prod-middle', namespace: 'argocd' });
-    expect(middle.spec).toEqual({
-      project: 'default',
-      source: {
-        repoURL: REPO,
-        targetRevision: 'main',
-        path: 'clusters/a',
-        plugin: {
-          name: 'nyl',
-          parameters: [
-            named('middle'),
-            { name: 'environment', string: 'prod' },
-            { name: 'values-files', array: ['../../extra.yaml'] },
-            { name: 'set', array: ['b=2'] },
-          ],
-        },
-      },
-      destination: { server: 'https://kubernetes.default.svc', namespace: 'middle' },
-      syncPolicy: {
-        automated: { prune: true, selfHeal: true },
-        syncOptions: ['ServerSideApply=true', 'CreateNamespace=true'],
-      },
-    });
-    expect(top.spec.syncPolicy.automated).toBeUndefined();
-    expect((await runPlugin(cwd, base)).objects[0].metadata).toEqual({ name: 'one', namespace: 'default' });
-  });
-
-  test('generated values and fields that others look after are ignored', async () => {
-    const pod =
-      '{spec: {containers: [{name: app, env: [{name: A, value: a}, {name: KEY, value: {{ randAlpha 20 }}}]}]}}';
-    const [{ spec }] = await appsFor(
-      RANDOM_SECRET +
-        object(
-          'apps/v1',
-          'Deployment',
-          annotated('web', { 'nyl/ignore-fields': '/spec/paused' }),
-          `spec: {template: ${pod}}`,
-        ) +
-        object(
-          'autoscaling/v2',
-          'HorizontalPodAutoscaler',
-          'web',
-          'spec: {scaleTargetRef: {kind: Deployment, name: web}}',
-        ),
-    );
-    expect(spec.syncPolicy.syncOptions).toContain('RespectIgnoreDifferences=true');
-    expect(spec.ignoreDifferences).toEqual([
-      { kind: 'Secret', namespace: 'data', name: 'db', jsonPointers: ['/data/password'] },
-      {
-        group: 'apps',
-        kind: 'Deployment',
-        namespace: 'data',
-        name: 'web',
-        jsonPointers: ['/spec/paused', '/spec/replicas'],
-        jqPathExpressions: [
-          '.["spec"]["template"]["spec"]["containers"][] | select(.name == "app") | .["env"][] | select(.name == "KEY") | .["value"]',
-        ],
-      },
-    ]);
-  });
-
-  const hook = (name) => annotated(name, { 'helm.sh/hook': 'pre-install' });
-  test.each([
-    [RANDOM_SECRET.replace('name: db', `name: ${hook('db')}`), /Secret data\/db is a Helm hook.*generated values/],
-    [object('v1', 'PersistentVolumeClaim', hook('data')), /ArgoCD would delete in every sync/],
-    [configMap('db-{{ randAlpha 12 | lower }}'), /gets another name in every render/],
-    [
-      configMap('db', '{url: "postgres://app:{{ randAlpha 20 }}@db"}'),
-      /data.url .* inside other text.*nyl\/ignore-fields: \/data\/url/s,
-    ],
-  ])('what ignoreDifferences cannot cover is refused: %#', async (template, message) => {
-    expect(await appsFor(template).catch(formatError)).toMatch(message);
   });
 });

@@ -5,6 +5,7 @@ import { parseAllDocuments } from 'yaml';
 import { pluginManifest } from '../../src/argocd/plugin.js';
 import { launcher } from '../support/cli.js';
 import { writeTree } from '../support/files.js';
+import { object } from '../support/manifests.js';
 
 export const REPO = 'https://git.example.com/platform.git';
 
@@ -37,3 +38,9 @@ export async function runPlugin(repository, { metadata, spec: { source, destinat
   });
   return { ...result, objects: documents(result.stdout) };
 }
+
+export const within = (folder, files) =>
+  Object.fromEntries(Object.entries(files).map(([path, text]) => [`${folder}/${path}`, text]));
+export const named = (name) => ({ name: 'application', string: name });
+export const annotated = (name, annotations) => `${name}\n  annotations: ${JSON.stringify(annotations)}`;
+export const RANDOM_SECRET = object('v1', 'Secret', 'db', 'stringData: {user: app, password: {{ randAlphaNum 20 }}}');

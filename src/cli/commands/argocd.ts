@@ -30,7 +30,7 @@ function withApplicationFlags(command: Command): Command {
     command
       .option('--repo <url>', 'the repository that ArgoCD clones (default: the Git remote "origin")')
       .option('--revision <ref>', 'the branch, tag or commit that it follows (default: the current branch)')
-      .option('--source-path <dir>', "the deployment's folder in that repository (default: ask Git)")
+      .option('--source-path <dir>', "the deployment's folder in that repository (default: its folder in the checkout)")
       .option('--project <name>', 'the ArgoCD project (default: default)')
       .option('--argocd-namespace <name>', 'the namespace that ArgoCD runs in (default: argocd)')
       .option('--server <url>', "the cluster's address in ArgoCD (default: the one that ArgoCD runs in)")
