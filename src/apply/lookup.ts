@@ -9,8 +9,8 @@ export interface LookupRender {
   resources: Resource[];
   /** Why the chart could not be rendered against the cluster. It was rendered without. */
   failure?: NylError;
-  /** Renders it in the same way again. */
-  repeat(): Promise<Resource[]>;
+  /** Renders it, or a variant of it, in the same way again. */
+  repeat(request: ChartRequest): Promise<Resource[]>;
   /** If it read a Secret: renders it with other values in that. */
   disguised?(): Promise<Resource[]>;
 }
@@ -25,17 +25,21 @@ export async function renderWithLookup(
   origin: Origin,
 ): Promise<LookupRender> {
   // As an install: many charts refuse an upgrade in which `lookup` finds no password.
-  const offline = () => helm.render({ ...request, isUpgrade: false }, origin);
-  const ask = (options: Partial<GatewayOptions>) =>
+  const offline = (variant = request) => helm.render({ ...variant, isUpgrade: false }, origin);
+  const ask = (options: Partial<GatewayOptions>, variant = request) =>
     withLookupGateway(session, cluster, { capabilities: request.capabilities, ...options }, (lookupKubeconfig) =>
-      helm.render({ ...request, lookupKubeconfig }, origin),
+      helm.render({ ...variant, lookupKubeconfig }, origin),
     );
   const online = async (kinds?: string[]): Promise<LookupRender> => {
     const { result, secrets } = await ask({ kinds });
-    const again = async (options?: Partial<GatewayOptions>) => (await ask({ kinds, ...options })).result;
+    const repeat = async (variant: ChartRequest) => (await ask({ kinds }, variant)).result;
     // A chart that parses what it reads fails on a disguise.
-    const disguised = () => again({ disguise }).catch(offline);
-    return { resources: result, repeat: again, disguised: secrets.length > 0 ? disguised : undefined };
+    const disguised = () =>
+      ask({ kinds, disguise }).then(
+        ({ result }) => result,
+        () => offline(),
+      );
+    return { resources: result, repeat, disguised: secrets.length > 0 ? disguised : undefined };
   };
   try {
     return await online();

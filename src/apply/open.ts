@@ -1,6 +1,7 @@
 import type { Compilation } from '../compile/compilation.js';
 import { clusterSettings, connect } from '../kube/connect.js';
 import type { NylError } from '../model/errors.js';
+import { Redactor } from '../model/redactor.js';
 import type { DeployResult, Outcome, OutlineFacts } from '../plan/outline.js';
 import { nameOf } from '../plan/owner.js';
 import { checkPermits } from '../plan/protection.js';
@@ -29,13 +30,14 @@ export function factsOf(
   errors: readonly NylError[] = [],
   outcomes?: Map<string, Outcome>,
 ): OutlineFacts {
-  const { owner, cluster, session } = target;
+  const { owner, cluster, session, secretNames } = target;
   const { environment } = owner;
   return {
     deployment: nameOf(owner),
     environment,
     context: cluster.context,
     redactor: session.redactor,
+    secretNames,
     errors,
     outcomes,
   };
@@ -69,6 +71,7 @@ export async function withTarget<T>(
       owner,
       store: new InventoryStore(cluster, owner, deployment.cluster.stateNamespace),
       renderer: new Renderer(compilation, cluster),
+      secretNames: new Redactor(),
       options: { ...given, prune: given.prune ?? deployment.prune },
       signal: given.signal,
     });

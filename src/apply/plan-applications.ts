@@ -139,6 +139,35 @@ async function complete(draft: Draft, shared: Planning, follows: boolean): Promi
   return plan;
 }
 
+/** Two random values can be alike at an edge, which then looks like changed text. A real change shows every time. */
+const SAMPLE_ATTEMPTS = 3;
+
+async function surveyAndDraft(
+  target: Target,
+  names: readonly string[],
+  inventories: Inventories,
+  current: Inventories,
+) {
+  for (let attempt = 1; ; attempt++) {
+    const surveyed = await survey(target, names, inventories, current);
+    const { applications, live, entryOf } = surveyed;
+    const drafts = draftAll(
+      applications.map(({ rendered, releases, shared }) => ({ settings: rendered, releases, shared })),
+      {
+        ...target.options,
+        owner: target.owner,
+        inventories,
+        liveOf: (id) => live.get(id),
+        entryOf,
+        stubSecrets: target.compilation.options.stubSecrets ?? false,
+        now: Date.now(),
+      },
+    );
+    const isStopped = drafts.some(({ releases }) => releases.some(({ refusals }) => refusals.length > 0));
+    if (!isStopped || attempt === SAMPLE_ATTEMPTS) return { surveyed, drafts };
+  }
+}
+
 /**
  * Renders the named applications, and tries each change on the server. It writes nothing. In the middle of a run,
  * `inventories` are those that it began with, and `current` tell which CRDs are the deployment's own by now.
@@ -149,20 +178,8 @@ export async function planApplications(
   inventories: Inventories,
   current = inventories,
 ) {
-  const surveyed = await survey(target, names, inventories, current);
-  const { applications, live, entryOf } = surveyed;
-  const drafts = draftAll(
-    applications.map(({ rendered, releases, shared }) => ({ settings: rendered, releases, shared })),
-    {
-      ...target.options,
-      owner: target.owner,
-      inventories,
-      liveOf: (id) => live.get(id),
-      entryOf,
-      stubSecrets: target.compilation.options.stubSecrets ?? false,
-      now: Date.now(),
-    },
-  );
+  const { surveyed, drafts } = await surveyAndDraft(target, names, inventories, current);
+  const { applications, live } = surveyed;
   const changes = drafts.flatMap((draft) => draft.changes);
   const compared = changes.filter(needsComparing);
   await live.read(compared.map(({ object, entry }) => ({ ref: refTo(object), whole: true, isMarked: Boolean(entry) })));

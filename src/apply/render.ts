@@ -13,6 +13,7 @@ import { releaseId, type Samples } from '../plan/desired.js';
 import { digestOf } from '../plan/digest.js';
 import { isDefinition } from '../plan/manifest.js';
 import type { ReleaseInput } from '../plan/release.js';
+import { CLOCK_SHIFT_SECONDS } from '../plan/timestamps.js';
 import { type LookupRender, renderWithLookup } from './lookup.js';
 import type { Inventories } from './store.js';
 
@@ -141,8 +142,16 @@ export class Renderer {
   async #again(request: ChartRequest, origin: Origin, use: ChartUse): Promise<Resource[] | undefined> {
     const { random, clock } = use.traits;
     if (!random && !clock) return undefined;
-    // A timestamp shows itself only in another second.
-    if (clock) await sleep(Math.max(0, Math.ceil(use.renderedAt / 1000) * 1000 + 1 - Date.now()));
-    return use.repeat?.() ?? this.compilation.helm.render(request, origin);
+    const render = (variant: ChartRequest) => use.repeat?.(variant) ?? this.compilation.helm.render(variant, origin);
+    if (!clock) return render(request);
+    // A clock that is read through `tpl` cannot be shifted, and shows itself only in another second.
+    await sleep(Math.max(0, Math.ceil(use.renderedAt / 1000) * 1000 + 1 - Date.now()));
+    const { withLaterChart } = await import('../helm/later.js');
+    const { release } = request;
+    const later = withLaterChart(release.chart, CLOCK_SHIFT_SECONDS, (chart) =>
+      render({ ...request, release: { ...release, chart } }),
+    );
+    // A chart may refuse the later date, such as for a licence that has run out by then.
+    return (await later.catch(unlessRefused)) ?? render(request);
   }
 }

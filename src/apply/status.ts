@@ -79,6 +79,6 @@ export async function status(target: Target, globs?: readonly string[]): Promise
       notes: [(inventory && handedOverReason(inventory)) ?? [], refusals].flat(),
     };
   });
-  const { deployment, environment, context, redactor } = factsOf(target);
-  return redacted({ deployment, environment, context, applications }, redactor);
+  const { deployment, environment, context, ...secrecy } = factsOf(target);
+  return redacted({ deployment, environment, context, applications }, secrecy);
 }

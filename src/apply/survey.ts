@@ -1,10 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { type ObjectRef, refOf } from '../kube/cluster.js';
 import { stringAt } from '../model/json.js';
+import type { Redactor } from '../model/redactor.js';
 import { groupKind, keyOf, type ResourceId } from '../model/resource.js';
 import { type Desired, desiredByRelease, isHook, toDesired } from '../plan/desired.js';
 import type { Entry } from '../plan/inventory.js';
-import { mergeMasks } from '../plan/masks.js';
+import { type Mask, masksIdentity, mergeMasks } from '../plan/masks.js';
 import { withValue } from '../plan/paths.js';
 import { type ComparedRelease, compareRelease, eventOf, objectsToRead } from '../plan/release.js';
 import { Observation, unlessForbidden, type Wanted } from './observe.js';
@@ -63,8 +64,8 @@ function recordOf(inventories: Inventories, application: string, release: string
   return inventories.get(application)?.releases.find(({ id }) => id === release);
 }
 
-function compareAll(sampled: Sampled, inventories: Inventories): ComparedRelease[] {
-  return Array.from(desiredByRelease(sampled), ([id, objects]) =>
+function compareAll(sampled: Sampled, inventories: Inventories, redactor?: Redactor): ComparedRelease[] {
+  return Array.from(desiredByRelease(sampled, redactor), ([id, objects]) =>
     compareRelease(id, objects, sampled.charts.get(id), recordOf(inventories, sampled.rendered.name, id)),
   );
 }
@@ -108,6 +109,21 @@ async function readSharedNamespaces(applications: Surveyed[], live: Observation,
   }
 }
 
+/** Keeps the names that were made from a secret out of results and messages. */
+function hideNames(
+  target: Target,
+  application: string,
+  objects: readonly (ResourceId & { masked?: readonly Mask[] })[],
+) {
+  const { redactor } = target.session;
+  const fields = ['name', 'namespace'] as const;
+  const names = objects.flatMap((id) =>
+    fields.flatMap((field) => (masksIdentity(id.masked, field) && id[field]) || []),
+  );
+  if (names.length > 0 && redactor.redactDistinctive(application) !== application) names.push(application);
+  for (const each of [redactor, target.secretNames]) each.add(names);
+}
+
 export async function survey(
   target: Target,
   names: readonly string[],
@@ -116,13 +132,22 @@ export async function survey(
 ): Promise<Survey> {
   const live = new Observation(target.cluster, target.owner);
   const entryOf = entryFinder(inventories);
+  for (const { application, objects } of inventories.values()) hideNames(target, application, objects);
   const look = async (upgrades?: ReadonlySet<string>) => {
     const samples = await target.renderer.sample(names, { ...sampleJob(inventories, upgrades), inventories: current });
     const applications = samples.map((sampled): Surveyed => {
       const { sharedNamespace } = sampled.rendered;
       const shared = sharedNamespace && toDesired(sharedNamespace);
-      return { ...sampled, releases: compareAll(sampled, inventories), shared };
+      return { ...sampled, releases: compareAll(sampled, inventories, target.session.redactor), shared };
     });
+    for (const { rendered, releases } of applications) {
+      const objects = releases.flatMap((release) => release.objects);
+      hideNames(
+        target,
+        rendered.name,
+        objects.map(({ id, masked }) => ({ ...id, masked })),
+      );
+    }
     const reads = applications.flatMap((application) => readsFor(application, entryOf));
     await Promise.all([live.read(reads), readSharedNamespaces(applications, live, entryOf)]);
     return applications;

@@ -1,5 +1,6 @@
 import type { Compilation } from '../compile/compilation.js';
 import type { Cluster } from '../kube/cluster.js';
+import type { Redactor } from '../model/redactor.js';
 import type { Session } from '../model/session.js';
 import type { Permissions } from '../plan/change.js';
 import type { Owner } from '../plan/owner.js';
@@ -23,6 +24,8 @@ export interface Target {
   owner: Owner;
   store: InventoryStore;
   renderer: Renderer;
+  /** The names that were made from a secret. */
+  secretNames: Redactor;
   options: RunOptions;
   /** Once it aborts, no more is written. */
   signal?: AbortSignal;

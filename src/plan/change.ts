@@ -103,6 +103,9 @@ export function triage(
   const change: Change = { ...created, action, live, cause: isSame ? 'drift' : 'source' };
   if (isTerminating(live)) return { ...change, action: 'update', refusal: beingDeleted(object) };
   if (isOurs(live, owner, entry?.uid)) return change;
+  // `kubectl replace` wipes our labels along with the rest. That is drift, unless someone has claimed the object.
+  const isRecorded = entry?.digest !== undefined && !entry.borrowed && entry.uid === uidOf(live);
+  if (isRecorded && !adopt && holderOf(live, owner).by === 'nobody') return { ...change, action: 'update' };
   const supersedes = writersOf(live)
     .filter(isPredecessor)
     .map(({ manager }) => manager);

@@ -4,9 +4,11 @@ import { differingPointers } from '../model/differences.js';
 import { NylError } from '../model/errors.js';
 import { fromPointer, type JsonObject, type Path } from '../model/json.js';
 import { memo } from '../model/memo.js';
+import type { Redactor } from '../model/redactor.js';
 import { keyOf, type Origin, type Resource, type ResourceId } from '../model/resource.js';
-import { isSecret, toApplied } from './manifest.js';
-import { type Mask, maskAt, mergeMasks } from './masks.js';
+import { idOf, isSecret, toApplied } from './manifest.js';
+import { type Mask, maskAt, masksIdentity, mergeMasks } from './masks.js';
+import { leavesOf } from './paths.js';
 
 /** An object as the source wants it. */
 export interface Desired {
@@ -74,8 +76,24 @@ function lookedUpMasks({ body }: Desired, disguised: Resource | undefined): Mask
   return differingPointers(body, bare).map((pointer) => maskAt(body, fromPointer(pointer)));
 }
 
+/**
+ * A name also moves with other secrets if it is random, or if the object has no counterpart there and is masked
+ * throughout. Then only a search can tell whether it holds one.
+ */
+function withOpenIdentity(object: Desired, redactor: Redactor | undefined): Mask[] {
+  const { id, body, twin, masked, secretPaths } = object;
+  if (!masksIdentity(masked, 'name')) return masked;
+  const leaves = [...leavesOf(body)].length;
+  const isThroughout = leaves > 3 && secretPaths.length >= leaves - 2;
+  if (!isThroughout && (!twin || idOf(twin).name === id.name)) return masked;
+  const unsure = isThroughout ? (['name', 'namespace'] as const) : (['name'] as const);
+  const open = unsure.filter((field) => !redactor?.holdsSecret(id[field] ?? ''));
+  return masked.filter((mask) => !open.some((field) => masksIdentity([mask], field)));
+}
+
 /** The objects and hooks of an application, by `releaseId`. */
-export function desiredByRelease({ rendered, again, disguised, secretFields }: Samples): Map<string, Desired[]> {
+export function desiredByRelease(samples: Samples, redactor?: Redactor): Map<string, Desired[]> {
+  const { rendered, again, disguised, secretFields } = samples;
   const [twinOf, disguisedOf] = [again, disguised].map((render) => render && twinsIn(render));
   const releases = new Map<string, Desired[]>();
   for (const [position, resource] of objectsOf(rendered).entries()) {
@@ -89,6 +107,7 @@ export function desiredByRelease({ rendered, again, disguised, secretFields }: S
       // After an adoption, this is the only sign that the chart once made the password at random.
       if (isSecret(object.id)) object.generated = lookedUp.filter(([field]) => field === 'data');
     }
+    object.masked = withOpenIdentity(object, redactor);
     memo(releases, releaseId(release), () => []).push(object);
   }
   return releases;

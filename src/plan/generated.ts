@@ -1,12 +1,14 @@
+import { createHash } from 'node:crypto';
 import type { NylError } from '../model/errors.js';
-import { describePath, type Json, type JsonObject, toPointer, valueAt } from '../model/json.js';
+import { type Json, type JsonObject, toPointer, valueAt } from '../model/json.js';
 import { describeId } from '../model/resource.js';
 import { expiryOf, familyOf, subjectOf } from './certificates.js';
 import { type Desired, isHook, refusal } from './desired.js';
 import { runsToCompletion } from './hooks.js';
 import { ignoredPointers } from './left-to-others.js';
+import { describeOpenPath } from './masks.js';
 import { counterpartValue } from './paths.js';
-import { fill, isPem, isWhollyRandom } from './shape.js';
+import { DISTINCTIVE_LENGTH, fill, isPem, isWhollyRandom } from './shape.js';
 import { codecAt, type UnstableField } from './unstable.js';
 
 /** What a generated field is set to. */
@@ -24,8 +26,6 @@ interface Match {
   parts?: string[];
 }
 
-/** Shorter text could turn up by chance in another value. */
-const DISTINCTIVE_LENGTH = 5;
 const EXPIRY_NOTICE_MS = 30 * 24 * 3600_000;
 
 function match(field: UnstableField, object: Desired, liveObject: JsonObject | undefined): Match {
@@ -49,6 +49,13 @@ function pairsOf({ field, object, live, parts }: Match): [string, string][] {
   const { decode } = codecAt(object.body, field.path);
   return live === undefined ? [] : [[decode(valueAt(object.body, ...field.path)), decode(live)]];
 }
+
+/** The forms in which charts commonly repeat a password. */
+const SPELLINGS: ((text: string) => string)[] = [
+  (text) => text,
+  (text) => Buffer.from(text, 'latin1').toString('base64'),
+  (text) => createHash('sha256').update(text, 'latin1').digest('hex'),
+];
 
 function replaceEach(text: string, pairs: readonly (readonly [string, string])[]): string {
   const usable = pairs.filter(([from]) => from.length >= DISTINCTIVE_LENGTH || from === text);
@@ -80,7 +87,7 @@ function hiddenChange({ field, object, live, parts }: Match, renewed: ReadonlySe
 }
 
 function refusalFor({ field, object }: Match, reason: string): NylError {
-  const where = `${describePath(field.path)} of ${describeId(object.id)}`;
+  const where = `${describeOpenPath(object, field.path)} of ${describeId(object.id)}`;
   const hint = 'give the chart that value yourself, or pass --regenerate, which replaces all generated values';
   return refusal(object, `keeping the generated value in ${where} would hide a change: ${reason}`, hint);
 }
@@ -102,7 +109,7 @@ function choose(each: Match, pairs: readonly [string, string][], renewed: Readon
 
 function expiryNotes({ field, object, parts = [] }: Match, now: number): string[] {
   const expiry = parts.map(expiryOf).find((date) => date && date.getTime() < now + EXPIRY_NOTICE_MS);
-  const where = `${describePath(field.path)} of ${describeId(object.id)}`;
+  const where = `${describeOpenPath(object, field.path)} of ${describeId(object.id)}`;
   return expiry ? [`the certificate in ${where} is valid until ${expiry.toISOString()}; --regenerate renews it`] : [];
 }
 
@@ -118,7 +125,8 @@ export function keepGenerated(
     return match(field, object, liveOf(object));
   });
   const renewed = renewedPems(matches);
-  const pairs = matches.flatMap(pairsOf).filter(([text]) => !renewed.has(text));
+  const kept = matches.flatMap(pairsOf).filter(([text]) => !renewed.has(text));
+  const pairs = kept.flatMap(([text, live]) => SPELLINGS.map((spell): [string, string] => [spell(text), spell(live)]));
   pairs.sort(([a], [b]) => b.length - a.length);
   return {
     choices: matches.map((each) => choose(each, pairs, renewed)),

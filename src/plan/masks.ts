@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject, type Path, stringAt, valueAt } from '../model/json.js';
+import { describePath, isObject, type Json, type JsonObject, type Path, stringAt, valueAt } from '../model/json.js';
 import { MASK, Redactor } from '../model/redactor.js';
 import { fromBase64, idOf, isSecret } from './manifest.js';
 import { itemNames, leavesOf } from './paths.js';
@@ -31,6 +31,18 @@ export function mergeMasks(...lists: (readonly Mask[] | undefined)[]): Mask[] {
   const byText = new Map(lists.flatMap((list) => list ?? []).map((mask) => [JSON.stringify(mask), mask]));
   const covered = (mask: Mask) => mask.some((_, length) => byText.has(JSON.stringify(mask.slice(0, length))));
   return [...byText.values()].filter((mask) => !covered(mask));
+}
+
+const covers = (mask: Mask, inner: Mask) =>
+  mask.length <= inner.length && mask.every((step, depth) => step === inner[depth] || step === EVERY);
+
+/** True if the `name` or the `namespace` of an object was made from a secret. */
+export const masksIdentity = (masks: readonly Mask[] | undefined, field: 'name' | 'namespace') =>
+  masks?.some(([first, second]) => first === 'metadata' && second === field) ?? false;
+
+/** A path for a message. It ends where a mask begins, since the keys under that may be secrets. */
+export function describeOpenPath({ body, masked }: { body: JsonObject; masked: readonly Mask[] }, path: Path): string {
+  return describePath(path.slice(0, masked.find((mask) => covers(mask, maskAt(body, path)))?.length));
 }
 
 /** A value that may be compared but not shown. */

@@ -1,5 +1,6 @@
 import { formatError, type NylError } from '../model/errors.js';
 import type { Json } from '../model/json.js';
+import { once } from '../model/memo.js';
 import { MASK, type Redactor } from '../model/redactor.js';
 import { describeId, type ResourceId } from '../model/resource.js';
 import { type Cause, type Change, isWrite } from './change.js';
@@ -7,6 +8,7 @@ import { type FieldChange, fieldChanges, shown } from './field-changes.js';
 import { comparable } from './manifest.js';
 import { guard } from './masks.js';
 import { DEPLOYMENT_LABEL, labelOf } from './owner.js';
+import { leavesOf } from './paths.js';
 import type { ApplicationPlan, LeftAlone, Plan } from './plan.js';
 import type { Removal } from './removals.js';
 
@@ -53,8 +55,13 @@ export interface DeployResult {
 export type Outcome =
   { state: 'succeeded' } | { state: 'skipped'; reason: string } | { state: 'failed'; error: NylError };
 
-export interface OutlineFacts extends Pick<DeployResult, 'deployment' | 'environment' | 'context'> {
+export interface Secrecy {
   redactor: Redactor;
+  /** Knows only the names that were made from a secret. A name that merely looks like one stays readable. */
+  secretNames: Redactor;
+}
+
+export interface OutlineFacts extends Secrecy, Pick<DeployResult, 'deployment' | 'environment' | 'context'> {
   errors: readonly NylError[];
   /** By application. Absent for a plan that has not run. */
   outcomes?: ReadonlyMap<string, Outcome>;
@@ -64,26 +71,41 @@ const isEffective = ({ action }: ObjectResult) => action !== 'orphan' && action 
 
 const identity = ({ group, kind, namespace, name }: ResourceId) => ({ group, kind, namespace, name });
 
-function fieldsOf({ object, live, after, entry }: Change, isSecretText: (text: string) => boolean) {
+/** Finds the secrets that no mask covers. Keys and names that the source spells out are none. */
+function secretFinder({ body, object }: Change, redactor: Redactor): (text: string) => boolean {
+  const open = once(() => {
+    const leaves = [...leavesOf(shown(guard(body, object.masked)))];
+    return new Set(
+      leaves.flatMap(([path, value]): readonly Json[] => (/^name(space)?$/.test(`${path.at(-1)}`) ? [...path, value] : path)),
+    );
+  });
+  return (text) => !redactor.isEmpty && redactor.redactDistinctive(text) !== text && !open().has(text);
+}
+
+function fieldsOf(
+  { object, live, after, entry }: Change,
+  isSecretText: (text: string) => boolean,
+  hasSecrets: boolean,
+) {
   if (!live || !after) return undefined;
   const side = (state: typeof live) => guard(comparable(state), object.masked, isSecretText);
   const fields = fieldChanges(side(live), side(after));
-  // Without a record of where its secrets were, any old value of an object that has some may be one.
-  const isUncharted = !entry && (object.masked.length > 0 || labelOf(live, DEPLOYMENT_LABEL) !== undefined);
+  // Without a record of where its secrets were, any old value of an application that has some may be one.
+  const isUncharted = !entry && (hasSecrets || labelOf(live, DEPLOYMENT_LABEL) !== undefined);
   const hide = (field: FieldChange) =>
     field.before === undefined || field.path.includes('"nyl/') ? field : { ...field, before: MASK };
   return isUncharted ? fields.map(hide) : fields;
 }
 
-function changeResult(change: Change, { redactor, outcomes }: OutlineFacts): ObjectResult {
+function changeResult(change: Change, { redactor, outcomes }: OutlineFacts, hasSecrets: boolean): ObjectResult {
   const { object, action, cause, body, notes, isUnchecked } = change;
-  const isSecretText = (text: string) => redactor.redactDistinctive(text) !== text;
+  const isSecretText = secretFinder(change, redactor);
   const isShownWhole = action === 'create' && !outcomes;
   return {
     ...identity(object.id),
     action: action === 'none' ? 'update' : action,
     cause,
-    fields: action === 'create' ? undefined : fieldsOf(change, isSecretText),
+    fields: action === 'create' ? undefined : fieldsOf(change, isSecretText, hasSecrets),
     manifest: isShownWhole ? shown(guard(body, object.masked, isSecretText)) : undefined,
     notes: isUnchecked && action !== 'replace' && !outcomes ? [...notes, 'the server cannot check it yet'] : notes,
   };
@@ -109,9 +131,10 @@ function ownResults({ changes, releases, notes }: ApplicationPlan, facts: Outlin
   const hooks = (phase: 'pre' | 'post') =>
     releases.flatMap((release) => release[phase].map((hook) => hookResult(hook, `${phase}-${release.event}`)));
   const written = changes.filter((change) => isWrite(change) && change.tenure !== 'echo');
+  const hasSecrets = changes.some(({ object }) => object.masked.length > 0);
   const idle = changes.filter((change) => !isWrite(change));
   return {
-    changes: [...hooks('pre'), ...written.map((change) => changeResult(change, facts)), ...hooks('post')],
+    changes: [...hooks('pre'), ...written.map((change) => changeResult(change, facts, hasSecrets)), ...hooks('post')],
     unchanged: idle.length,
     notes: [
       ...notes,
@@ -134,17 +157,19 @@ function skipped({ name, reason }: LeftAlone): ApplicationResult {
   return { name, state: 'skipped', reason, changes: [], unchanged: 0, notes: [] };
 }
 
-/** Names, paths and notes can hold a secret too. */
-export function redacted<T>(value: T, redactor: Redactor): T {
+/** Takes secrets out of the free text of a result, and the names that were made from one out of all of it. */
+export function redacted<T>(value: T, { redactor, secretNames }: Secrecy): T {
   if (redactor.isEmpty) return value;
-  const visit = (node: unknown): unknown => {
-    if (typeof node === 'string') return redactor.redactDistinctive(node);
+  const visit = (node: unknown, key: string): unknown => {
+    if (typeof node === 'string') {
+      if (['action', 'state', 'cause'].includes(key)) return node;
+      return secretNames.redact(['reason', 'description'].includes(key) ? redactor.redactDistinctive(node) : node);
+    }
     if (typeof node !== 'object' || node === null) return node;
-    if (Array.isArray(node)) return node.map(visit);
-    const isOwnWord = (key: string) => ['action', 'state', 'cause'].includes(key);
-    return Object.fromEntries(Object.entries(node).map(([key, child]) => [key, isOwnWord(key) ? child : visit(child)]));
+    if (Array.isArray(node)) return node.map((item) => visit(item, key));
+    return Object.fromEntries(Object.entries(node).map(([name, child]) => [name, visit(child, name)]));
   };
-  return visit(value) as T;
+  return visit(value, '') as T;
 }
 
 export function toResult(parts: readonly Parts[], leftAlone: readonly LeftAlone[], facts: OutlineFacts): DeployResult {
@@ -152,7 +177,7 @@ export function toResult(parts: readonly Parts[], leftAlone: readonly LeftAlone[
   const applications = [...parts.map((each) => applicationResult(each, facts)), ...leftAlone.map(skipped)];
   const errors = facts.errors.map((error) => formatError(redactor.scrub(error)));
   const changed = applications.some(({ changes }) => changes.some(isEffective));
-  return redacted({ deployment, environment, context, dryRun: !outcomes, changed, applications, errors }, redactor);
+  return redacted({ deployment, environment, context, dryRun: !outcomes, changed, applications, errors }, facts);
 }
 
 /** What users are shown of a plan. */

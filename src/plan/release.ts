@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { NylError } from '../model/errors.js';
-import { describePath, fromPointer, type Json, type JsonObject, type Path, toPointer, valueAt } from '../model/json.js';
+import { fromPointer, type Json, type JsonObject, type Path, toPointer, valueAt } from '../model/json.js';
 import { describeId } from '../model/resource.js';
 import { type Desired, isHook } from './desired.js';
 import { digestOf } from './digest.js';
 import { type Choice, keepGenerated } from './generated.js';
 import type { HookEvent, ReleaseRecord } from './inventory.js';
-import { maskAt, mergeMasks } from './masks.js';
+import { describeOpenPath, maskAt, mergeMasks } from './masks.js';
 import { counterpartValue, isContained, withValue } from './paths.js';
 import { isProtectedKind } from './protection.js';
-import { isName, marksRevision, type UnstableField, unstableFields, withHashesSorted } from './unstable.js';
+import { fitsLive, isName, marksRevision, type UnstableField, unstableFields, withHashesSorted } from './unstable.js';
 
 /** What a chart was rendered with. */
 export interface ReleaseInput {
@@ -123,7 +123,8 @@ function withMasks(objects: readonly Desired[], fields: readonly UnstableField[]
 function choiceNotes(choices: readonly Choice[], objects: readonly Desired[], liveOf: LiveOf): string[] {
   return objects.flatMap((object, position) => {
     const own = choices.filter(({ field }) => field.position === position);
-    const list = (some: Choice[]) => some.map(({ field }) => describePath(field.path)).join(', ');
+    const list = (some: Choice[]) =>
+      [...new Set(some.map(({ field }) => describeOpenPath(object, field.path)))].join(', ');
     const kept = list(own.filter(({ isKept }) => isKept));
     const made = isHook(object) || !liveOf(object) ? '' : list(own.filter(({ isKept }) => !isKept));
     return [
@@ -156,14 +157,16 @@ function asUnchanged(release: ComparedRelease, objects: Desired[], liveOf: LiveO
   const { fields, recorded, isSame } = release;
   const current = new Set(fields.map(toText));
   const steadied = (recorded?.unstable ?? []).filter((text) => !current.has(text)).map(toPlace);
-  const withLive = (places: readonly Place[]) =>
+  const withLive = <T extends Place>(places: readonly T[]) =>
     places.flatMap((place) => {
       const object = objects[place.position];
       if (!object || isHook(object)) return [];
       return { ...place, body: object.body, value: counterpartValue(object.body, place.path, liveOf(object)) };
     });
   const markers = withLive(steadied).filter(({ body, path }) => marksRevision(body, path));
-  const settled = withValues(objects, [...withLive(fields.filter(({ isGenerated }) => !isGenerated)), ...markers]);
+  const passing = withLive(fields.filter(({ isGenerated }) => !isGenerated));
+  if (!options.hasUnknowns && !passing.every((field) => fitsLive(field, field.body, field.value))) return undefined;
+  const settled = withValues(objects, [...passing, ...markers]);
   if (recorded && options.hasUnknowns) return recorded.pending ? undefined : settled;
   // On adoption there is no digest to go by.
   if (!recorded)

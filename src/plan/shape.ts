@@ -9,8 +9,10 @@ const TOKEN = new RegExp(`${PEM.source}|${BCRYPT.source}|${WORD_WITH_EDGES.sourc
 const WORD = /[A-Za-z0-9]/;
 /** What base64 and UUIDs have between their letters. */
 const JOINER = /^[+/=_-]$/;
-/** Two random words share a start of this length too rarely to matter. */
-const SHARED_START = 6;
+/** Two random words share a start or an end of this length too rarely to matter. */
+const SHARED_EDGE = 6;
+/** Shorter text could turn up by chance in another value. */
+export const DISTINCTIVE_LENGTH = 5;
 
 export const isPem = (text: string) => text.startsWith('-----BEGIN ');
 export const isBcrypt = (text: string) => text.length === 60 && BCRYPT.test(text);
@@ -38,9 +40,15 @@ function sharedLength(a: ArrayLike<string>, b: ArrayLike<string>): number {
 
 function wordPieces(text: string, other: string): Piece[] {
   if (text === other) return [text];
-  const shared = sharedLength(text, other);
-  const start = shared >= SHARED_START && !isPem(text) && !isBcrypt(text) ? shared : 0;
-  return [text.slice(0, start), { text: text.slice(start), other: other.slice(start) }];
+  if (isPem(text) || isBcrypt(text)) return [{ text, other }];
+  const edge = (a: ArrayLike<string>, b: ArrayLike<string>) => {
+    const shared = sharedLength(a, b);
+    return shared >= SHARED_EDGE ? shared : 0;
+  };
+  const start = edge(text, other);
+  const end = edge([...text.slice(start)].reverse(), [...other.slice(start)].reverse());
+  const middle = (word: string) => word.slice(start, word.length - end);
+  return [text.slice(0, start), { text: middle(text), other: middle(other) }, text.slice(text.length - end)];
 }
 
 /** One hole from the first difference to the last. */
@@ -96,7 +104,9 @@ export function shapeOf(text: string, other: string): Shape {
 /** The length of what stands for `hole` at the start of `text`, or -1. `next` is the fixed part that follows. */
 function holeLength(hole: Hole, text: string, next: string, isLast: boolean): number {
   if (isPem(hole.text)) return isPem(text) ? (text.match(PEM)?.[0].length ?? -1) : -1;
-  const length = isLast ? text.length - next.length : text.indexOf(next);
+  // The random part may hold `next` too.
+  const sameLength = text.startsWith(next, hole.text.length) ? hole.text.length : undefined;
+  const length = isLast ? text.length - next.length : (sameLength ?? text.indexOf(next));
   const fits = [/^[\w+/=-]*$/, /^.*$/].find((form) => form.test(hole.text + hole.other));
   return length >= 0 && (fits?.test(text.slice(0, length)) ?? true) ? length : -1;
 }

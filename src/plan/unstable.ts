@@ -6,7 +6,8 @@ import type { Desired } from './desired.js';
 import { idOf, isSecret } from './manifest.js';
 import { maskAt } from './masks.js';
 import { leavesOf } from './paths.js';
-import { isBcrypt, isPem, type Shape, shapeOf, tokensOf } from './shape.js';
+import { DISTINCTIVE_LENGTH, fill, type Hole, isBcrypt, isPem, type Shape, shapeOf, tokensOf } from './shape.js';
+import { differInTime, withoutTimes } from './timestamps.js';
 
 /** A field that came out differently in two renders of the same input. */
 export interface UnstableField {
@@ -17,6 +18,8 @@ export interface UnstableField {
   shape: Shape;
   /** A password, key or certificate, rather than something like a checksum or a timestamp. */
   isGenerated: boolean;
+  /** For a text with a timestamp in it: the shape of the rest. */
+  timeless?: Shape;
 }
 
 const BASE64_PEM = 'LS0tLS1CRUdJTi';
@@ -38,13 +41,17 @@ export const isName = (path: Path) => path.length === 2 && path[0] === 'metadata
 /** True for a field whose place says that it only marks a revision. */
 export function marksRevision(object: JsonObject, path: Path): boolean {
   if (isSecret(idOf(object)) && path[0] === 'data') return false;
-  return isName(path) || path.at(-2) === 'annotations' || /checksum|hash|digest/i.test(maskAt(object, path).join());
+  if (isName(path) || path.at(-2) === 'annotations' || path.at(-2) === 'labels') return true;
+  // `HASH_SALT` and `passwordHash` are no checksums.
+  const name = maskAt(object, path).slice(-2).join();
+  const isSum = /checksum|hash|digest/i.test(name) && !/salt|seed|key|pass|token/i.test(name);
+  return isSum && /^(\w+:)?[\da-f]+$/.test(textAt(object, path));
 }
 
-/** Two readings of a clock begin alike, and two random numbers do not. */
-function isTimestamp(text: string, { fixed, holes }: Shape): boolean {
-  const isNumeric = holes.every((hole) => hole.text.replace(/\d/g, '') === hole.other.replace(/\d/g, ''));
-  return isNumeric && (/\d\d:\d\d:\d\d/.test(text) || fixed.some((part) => /(?<!\d)[12]\d{3}-?\d\d/.test(part)));
+/** False if the live value differs in more than the time, so that keeping it would hide a change or drift. */
+export function fitsLive({ path, timeless }: UnstableField, object: JsonObject, live: Json | undefined): boolean {
+  if (!timeless || live === undefined) return true;
+  return fill(timeless, withoutTimes(codecAt(object, path).decode(live))) !== undefined;
 }
 
 function fieldsOf({ body, twin }: Desired, position: number, randomNames: readonly string[]): UnstableField[] {
@@ -54,13 +61,17 @@ function fieldsOf({ body, twin }: Desired, position: number, randomNames: readon
   return paths
     .filter((path) => valueAt(body, ...path) !== undefined)
     .map((path) => {
-      const text = textAt(body, path);
-      const shape = shapeOf(text, textAt(twin, path));
+      const [text, other] = [textAt(body, path), textAt(twin, path)];
+      const shape = shapeOf(text, other);
+      if (shape.holes.some((hole) => isPem(hole.text))) return { position, path, shape, isGenerated: true };
+      if (differInTime(text, other)) {
+        const timeless = marksRevision(body, path) ? undefined : shapeOf(withoutTimes(text), withoutTimes(other));
+        return { position, path, shape, isGenerated: false, timeless };
+      }
       const isRevision =
         typeof valueAt(body, ...path) === 'object' ||
         marksRevision(body, path) ||
         shape.holes.every((hole) => randomNames.some((name) => name.includes(hole.text) && text.includes(name))) ||
-        isTimestamp(text, shape) ||
         // Go gives the keys of a map in any order. That moves words around, and makes none.
         tokensOf(text).every((token) => twinWords().has(token));
       return { position, path, shape, isGenerated: !isRevision };
@@ -77,7 +88,17 @@ function hashesGiven({ shape }: UnstableField, all: readonly UnstableField[]): b
 
 export function unstableFields(objects: readonly Desired[]): UnstableField[] {
   const randomNames = objects.filter(({ id, twin }) => twin && idOf(twin).name !== id.name).map(({ id }) => id.name);
-  return objects.flatMap((object, position) => fieldsOf(object, position, randomNames));
+  const fields = objects.flatMap((object, position) => fieldsOf(object, position, randomNames));
+  const made = fields.flatMap(({ isGenerated, shape }) => (isGenerated ? shape.holes : [])).map(({ text }) => text);
+  const passwords = [...new Set(made)].filter((text) => !randomNames.some((name) => name.includes(text)));
+  // An annotation or a label that repeats a generated value has to stay with it.
+  const repeats = ({ text }: Hole) =>
+    passwords.some(
+      (password) => text === password || (password.length >= DISTINCTIVE_LENGTH && text.includes(password)),
+    );
+  const isCopy = ({ shape }: UnstableField) =>
+    shape.holes.some((hole) => repeats(hole) && !differInTime(hole.text, hole.other));
+  return fields.map((field) => (!field.isGenerated && isCopy(field) ? { ...field, isGenerated: true } : field));
 }
 
 /** Each check of a hash takes about 0.1 s, so this is left until it is known that the release has changed. */

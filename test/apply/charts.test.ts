@@ -282,3 +282,28 @@ describe('generated values', () => {
     await project.expectSettled();
   });
 });
+
+test('a date that a chart prints is no change when it moves, but the text around it is', async () => {
+  const source = (level) => ({
+    web: {
+      chart: [
+        '{{ $day := now | date "Jan 2, 2006" }}',
+        configMap('a', { day: '{{ $day }}', file: `# {{ now | date "2006-01-02 15:04" }}\nlevel: ${level}` }),
+        secret('b', { file: '# {{ now | date "15:04:05" }}\npassword: {{ randAlphaNum 16 }}' }),
+      ],
+    },
+  });
+  const project = bench.project('clock').source(source(1));
+  const inZone = async (TZ, ...args) => {
+    const { exitCode, stdout, stderr } = await project.cli([...args, '-o', 'json'], { env: { TZ } });
+    expect(exitCode, stderr).toBe(0);
+    return actions(JSON.parse(stdout));
+  };
+  // These two are 26 hours apart.
+  await inZone('Etc/GMT+12', 'apply');
+  expect(await inZone('Etc/GMT-14', 'apply')).toEqual([]);
+  project.source(source(2));
+  expect(await inZone('Etc/GMT-14', 'apply')).toEqual(['update ConfigMap a']);
+  await project.patch('ConfigMap', 'a', { data: { file: 'level: 3' } }, 'kubectl-edit');
+  expect(await inZone('Etc/GMT-14', 'diff')).toEqual(['update ConfigMap a']);
+});

@@ -248,3 +248,12 @@ describe('an account that is confined to one namespace', () => {
     ).toContain('stateNamespace');
   });
 });
+
+test('an object that lost our labels by hand is put right, if it is still the recorded one', async () => {
+  const project = bench.project('wiped').source({ web: [configMap('a', { level: 'info' })] });
+  await project.apply();
+  await project.patch('ConfigMap', 'a', { metadata: { labels: null }, data: { level: 'debug' } }, 'kubectl-replace');
+  expect(changeOf(await project.apply(), 'a')).toMatchObject({ action: 'update', cause: 'drift' });
+  expect((await project.get('ConfigMap', 'a')).data).toEqual({ level: 'info' });
+  await project.expectSettled();
+});

@@ -136,6 +136,46 @@ test('what a chart generates or looks up is masked wherever it lands', async () 
   expectClean(plan, OLD, NEW, made);
 });
 
+test('names and paths stay readable when a secret merely looks like them', async () => {
+  const read = '{{ $given := (lookup "v1" "Secret" .Release.Namespace "given").data }}';
+  const source = (level) => ({
+    'shop-db': {
+      values,
+      objects: [configMap('shop-db', { 'shop-db-level': level, host: '{{ Values.token }}' })],
+      chart: [read, configMap('log-writer', { 'log-writer': level, user: '{{ $given.user }}' })],
+    },
+  });
+  const project = bench.project('lookalike', STORE);
+  await project.plant(secret('given', { user: 'log-writer' }));
+  vi.stubEnv('TOKEN', 'shop-db');
+  await project.source(source('info')).apply();
+  const plan = await project.source(source('debug')).diff();
+  expect(plan.applications[0].name).toBe('shop-db');
+  expect(['shop-db', 'log-writer'].map((name) => changeOf(plan, name).fields)).toEqual([
+    [{ path: 'data["shop-db-level"]', before: 'info', after: 'debug' }],
+    [{ path: 'data["log-writer"]', before: 'info', after: 'debug' }],
+  ]);
+});
+
+test('a name that was made from a secret is masked, also once it is an orphan', async () => {
+  const objects = [configMap('sum-{{ Values.token | sha256 }}')];
+  const project = bench.project('named', STORE).source({ web: { values, objects } });
+  vi.stubEnv('TOKEN', OLD);
+  expectClean(await project.apply(), OLD);
+  vi.stubEnv('TOKEN', NEW);
+  expectClean(await project.diff(), OLD, NEW);
+  expectClean(JSON.stringify(await project.status()), OLD, NEW);
+  expectClean(await project.apply({ prune: true }), OLD, NEW);
+});
+
+test('an old value is masked on adoption if the secret has moved to another object', async () => {
+  const project = bench.project('moved', STORE);
+  await project.plant(workload('web', { env: { TOKEN: OLD } }));
+  vi.stubEnv('TOKEN', NEW);
+  const objects = [workload('web'), secret('key', { token: '{{ Values.token }}' })];
+  expectClean(await project.source({ web: { values, objects } }).diff({ adopt: true }), OLD, NEW);
+});
+
 test.each([
   ['a label', configMap('a', {}, { labels: { token: '{{ Values.token | upper }}' } })],
   ['a number', workload('a', { replicas: '{{ Values.token | upper }}' })],

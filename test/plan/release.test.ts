@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { toApplied } from '../../src/plan/manifest.js';
 import { compareRelease, settleRelease } from '../../src/plan/release.js';
@@ -7,6 +8,7 @@ import { desired, manifest } from './support.js';
 const twice = (first, second) => ({ ...desired(first), twin: toApplied(second) });
 const secret = (value) => manifest('Secret', 'key', { stringData: { value } });
 const map = (value) => manifest('ConfigMap', 'map', { data: { value } });
+const named = (key) => (value) => manifest('ConfigMap', 'map', { data: { [key]: value } });
 const annotated = (value) => manifest('Pod', 'pod', {}, { annotations: { value } });
 
 test.each([
@@ -16,6 +18,13 @@ test.each([
   ['an annotation', annotated, 'Xq3vT9pLm2', 'b7RkW0aZc4', false],
   ['seconds since the epoch', map, '1798876801', '1798876802', false],
   ['a date and time', map, 'built 2027-01-02T08:00:59Z', 'built 2027-01-02T08:01:00Z', false],
+  ['a date alone', map, 'Saturday, Jan 2 2027', 'Monday, February 7 2028', false],
+  ['a compact date', map, 'b20270102-083501', 'b20280206-213602', false],
+  ['a time as Go prints it', map, '08:00:59.1234 +0100 CET m=+0.05', '21:02:01.98 +0200 CEST m=+34606861.04', false],
+  ['a PIN beside a fixed time', map, 'at: 02:00:00\npin: 483920', 'at: 02:00:00\npin: 902113', true],
+  ['a checksum', named('configChecksum'), '9f86d081884c', '60303ae22b99', false],
+  ['a salt', named('HASH_SALT'), '9f86d081884c', '60303ae22b99', true],
+  ['a secret that is called a hash', named('hash'), 'Xq3vT9pLm2', 'b7RkW0aZc4', true],
   ['the keys of a map in another order', secret, 'alpha,beta', 'beta,alpha', false],
 ])('whether %s counts as generated', (_, build, first, second, isGenerated) => {
   expect(unstableFields([twice(build(first), build(second))])).toMatchObject([{ isGenerated }]);
@@ -26,7 +35,7 @@ const input = { isUpgrade: false, valuesDigest: 'values' };
 /** Settles a release, and makes its objects the live ones. */
 function applyRelease(objects, last?) {
   const compared = compareRelease('web', objects, input, last?.record);
-  return settleRelease(compared, ({ id }) => last?.objects.find((object) => object.id.kind === id.kind).body, {
+  return settleRelease(compared, ({ id }) => last?.objects.find((object) => object.id.kind === id.kind)?.body, {
     now: 0,
   });
 }
@@ -63,4 +72,20 @@ test('a generated value is found again when its list item has moved', () => {
   const installed = applyRelease([twice(pod('Xq3vT9pLm2'), pod('b7RkW0aZc4'))]);
   const changed = applyRelease([twice(pod('n5YtE1sDf8', 'new'), pod('G6uJh2oPi0', 'new'))], installed);
   expect(changed).toMatchObject({ refusals: [], objects: [{ body: pod('Xq3vT9pLm2', 'new') }] });
+});
+
+test('an annotation that repeats a password, and a new copy of it in another form, get the kept one', () => {
+  const [first, second, third, fourth] = ['Xq3vT9pLm2', 'b7RkW0aZc4', 'n5YtE1sDf8', 'G6uJh2oPi0'];
+  const copies = (password) => {
+    const data = { encoded: btoa(password), hashed: createHash('sha256').update(password).digest('hex') };
+    return manifest('ConfigMap', 'map', { data });
+  };
+  const render = (a, b) => [twice(secret(a), secret(b)), twice(annotated(`Bearer ${a}`), annotated(`Bearer ${b}`))];
+  const installed = applyRelease(render(first, second));
+  const changed = applyRelease([...render(third, fourth), twice(copies(third), copies(fourth))], installed);
+  expect(changed.objects.map(({ body }) => body)).toEqual([
+    toApplied(secret(first)),
+    annotated(`Bearer ${first}`),
+    copies(first),
+  ]);
 });

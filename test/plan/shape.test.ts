@@ -40,6 +40,7 @@ test.each([
 test.each([
   ['text that was removed after it', 'key=AAAA1', 'key=BBBB2', 'key=CCCC3,debug=on'],
   ['a line that was removed', 'a: 1\nkey: AAAA1\n', 'a: 1\nkey: BBBB2\n', 'a: 1\nkey: CCCC3\nb: 2\n'],
+  ['a suffix that is joined to it', 'AAAA1tenantone', 'BBBB2tenantone', 'CCCC3tenanttwo'],
   ['a prefix that is joined to it', 'tenantoneAAAA1', 'tenantoneBBBB2', 'tenanttwoCCCC3'],
 ])('a random part does not swallow %s', (_, a, b, live) => {
   expect(keeps(shapeOf(a, b), live)).toBe(false);
