@@ -3,7 +3,7 @@ import { locationAt, NylError } from '../model/errors.js';
 import { SpelledNumber, type Value } from '../model/value.js';
 import { parseYaml, toDocument, type YamlDocument } from '../model/yaml/read.js';
 import { chartTooLarge, MAX_CHART_BYTES } from '../system/chart-files.js';
-import { type DownloadCache, sha256 } from './cache.js';
+import type { DownloadCache } from './cache.js';
 
 export type ChartName = { name: string; version: string };
 
@@ -11,9 +11,13 @@ export function isExactVersion(text: string): boolean {
   return /^v?\d+\.\d+\.\d+(-[\da-z.-]+)?(\+[\da-z.-]+)?$/i.test(text);
 }
 
+// Most of a Chart.yaml, and nothing that nyl reads. Helm reports their faults.
+const PROSE = /^(annotations|description|keywords|maintainers|sources):.*(\n([ \t#].*|- .*)?$)*/gm;
+
 /** As lenient as Helm, which accepts a key twice. Lines are not quoted, since a repository's URL may hold a password. */
 export function readHelmYaml(source: string, file: string): YamlDocument | undefined {
-  const text = source.replaceAll('\r\n', '\n');
+  const blank = (section: string) => (/\s&\w/.test(section) ? section : section.replace(/.+/g, ''));
+  const text = source.replaceAll('\r\n', '\n').replace(PROSE, blank);
   const locate = (offset: number) => ({ ...locationAt(file, text, offset), excerpt: undefined });
   const [document] = parseYaml(text, locate);
   return document && toDocument(document, { locate, foreign: true });
@@ -56,12 +60,17 @@ async function readChartYaml(bytes: Buffer, subject: string): Promise<string> {
 }
 
 /** Checks an archive and reads its name and version, once for each content. */
-export async function inspectArchive(cache: DownloadCache, bytes: Buffer, subject: string): Promise<ChartName> {
-  const key = ['archive', sha256(bytes)];
+export async function inspectArchive(
+  cache: DownloadCache,
+  digest: string,
+  read: () => Buffer,
+  subject: string,
+): Promise<ChartName> {
+  const key = ['archive', digest];
   const known = cache.recall<ChartName>(key);
   if (known) return known;
   const file = `Chart.yaml of ${subject}`;
-  const found = chartName(readHelmYaml(await readChartYaml(bytes, subject), file)?.value, file);
+  const found = chartName(readHelmYaml(await readChartYaml(read(), subject), file)?.value, file);
   cache.note(key, found);
   return found;
 }

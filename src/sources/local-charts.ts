@@ -110,7 +110,8 @@ export class LocalCharts {
 
   async #archive(path: string): Promise<Chart> {
     if (statSync(path).size > MAX_CHART_BYTES) throw chartTooLarge(path);
-    return { path, ...(await inspectArchive(this.cache, readFileSync(path), displayPath(path))) };
+    const bytes = readFileSync(path);
+    return { path, ...(await inspectArchive(this.cache, sha256(bytes), () => bytes, displayPath(path))) };
   }
 
   /**

@@ -77,6 +77,8 @@ export class Pins {
 
   #missing(subject: string): undefined {
     if (this.unpinned !== 'refuse') return undefined;
-    throw new NylError(`${subject} is not in nyl-lock.yaml`, { hint: 'run `nyl lock` to add it' });
+    throw new NylError(`${subject} is not in nyl-lock.yaml`, {
+      hint: 'run `nyl lock` to add it, with any --set and --values of this run',
+    });
   }
 }

@@ -57,9 +57,9 @@ export class RemoteCharts {
     const request = { repository: repository.url, chart, wanted };
     this.#remotes.set(repository.url, repository);
     return memo(this.#charts, JSON.stringify(request), async () => {
-      const { version, digest, path } = await this.#resolve(repository, request);
-      this.pins.use({ ...request, version, sha256: digest });
-      return { path, ...(await inspectArchive(this.cache, readFileSync(path), describe(request, version))) };
+      const download = await this.#resolve(repository, request);
+      this.pins.use({ ...request, version: download.version, sha256: download.digest });
+      return this.#read(request, download);
     });
   }
 
@@ -73,20 +73,27 @@ export class RemoteCharts {
 
   async #resolve(repository: Remote, request: ChartRequest): Promise<Download> {
     const pin = this.pins.chart(request);
+    // A merge can leave a pin with the digest of another version, which the cache may well hold.
     const pinned = pin && this.#cached({ version: pin.version, digest: pin.sha256 });
-    if (pinned) return pinned;
+    if (pinned && (await this.#read(request, pinned)).version === pin.version) return pinned;
     const source = this.#expand(repository);
     const actual = { ...request, repository: source.url };
     const { offline } = this.session;
     const settled = offline || (isExactVersion(request.wanted) && this.pins.unpinned !== 'refresh');
-    const known = !pin && settled && this.#recall(actual, request.wanted);
-    if (known) return known;
-    if (offline) {
-      const other = pin && this.#recall(actual, pin.version);
-      if (other) checkPin(pin, other.digest);
-      throw notCached(describe(request, pin?.version ?? request.wanted));
+    const known = (pin || settled) && this.#recall(actual, pin?.version ?? request.wanted);
+    if (known && (offline || !pin || known.digest === pin.sha256)) {
+      checkPin(pin, known.digest);
+      return known;
     }
+    if (offline) throw notCached(describe(request, pin?.version ?? request.wanted));
     return during(this.session, `fetching ${request.chart} from ${source.url}`, () => this.#fetch(source, actual, pin));
+  }
+
+  async #read(request: ChartRequest, { path, version, digest }: Download): Promise<Chart> {
+    return {
+      path,
+      ...(await inspectArchive(this.cache, digest, () => readFileSync(path), describe(request, version))),
+    };
   }
 
   async #fetch(source: Remote, request: ChartRequest, pin: ChartPin | undefined): Promise<Download> {
@@ -109,12 +116,13 @@ export class RemoteCharts {
   async #download(request: ChartRequest, { version, digest, download }: Offer): Promise<Download> {
     const subject = describe(request, version);
     const bytes = await download();
-    if (digest && digest !== sha256(bytes)) {
+    const actual = sha256(bytes);
+    if (digest && digest !== actual) {
       throw new NylError(`the digest of ${subject} is not the one that its repository lists`, {
         hint: 'the archive is damaged, or was replaced without the index; try again, then tell its publisher',
       });
     }
-    await inspectArchive(this.cache, bytes, subject);
+    await inspectArchive(this.cache, actual, () => bytes, subject);
     return { version, ...this.cache.storeArchive(bytes) };
   }
 

@@ -42,7 +42,9 @@ export function isInside(root: string, path: string): boolean {
 export function escapes(root: string, path: string): boolean {
   const target = resolve(root, path);
   if (!pathKind(target)) return !isInside(root, target);
-  return !isInside(realpathSync.native(root), realpathSync.native(target));
+  const real = realpathSync.native(target);
+  // A real path has no links in it, so a root that it starts with is real too.
+  return !real.startsWith(root + sep) && !isInside(realpathSync.native(root), real);
 }
 
 /** True for the errors of a place that is read-only, belongs to another user, or lies below a file. */

@@ -108,6 +108,12 @@ describe('charts', () => {
     expect(() => chartFilesIn({ dir })).toThrow(/leads nowhere/);
   });
 
+  test('Chart.yaml is read around its prose, and through anchors in it', async () => {
+    const text =
+      'description: |\n  name: no\n\nkeywords:\n- a\n# b\nname: app\nannotations:\n  v: &v 1.2.3\nversion: *v\n';
+    expect(await load(writeTree({ 'app/Chart.yaml': text }))).toMatchObject({ name: 'app', version: '1.2.3' });
+  });
+
   test('requirements.yaml of an old chart is read', async () => {
     const dir = writeTree({
       ...under('lib', chartFiles('lib')),
