@@ -79,7 +79,7 @@ async function sourceEntries(
     [CONTENTS_FILE, json(contents)],
     [IMAGE_LIST_FILE, Buffer.from(images.map((image) => `${image}\n`).join(''))],
     [LOCK_FILE, Buffer.from(formatLock((project.bundle && project.lock()) || project.pins().used))],
-    ...files.map(([name, file]): [string, Content] => [name, selection.read(file)]),
+    ...files.map(([name, file]): [string, Content] => [name, gatherer.content(file)]),
   ];
 }
 
@@ -121,7 +121,7 @@ export async function buildBundle(project: Project, options: BuildOptions): Prom
     await during(session, `writing ${displayPath(file)}`, async () =>
       writeTarball(staged, await withManifest([...sources, ...layers]), gzipLevel),
     );
-    await proveComplete(project, staged, surveys, [...selection.leftOut]);
+    await proveComplete(project, staged, surveys, selection);
     const built = { file, sha256: await digestOf(staged), bytes: statSync(staged).size, environments, images };
     renameSync(staged, file);
     return built;

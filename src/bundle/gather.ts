@@ -2,9 +2,8 @@ import { dirname } from 'node:path';
 import type { Deployment } from '../config/deployment.js';
 import { loadPackage } from '../config/package.js';
 import { findYamlFile } from '../config/target.js';
-import { displayPath, formatLocation, NylError, placed } from '../model/errors.js';
-import { type JsonObject, setOwn, valueAt } from '../model/json.js';
-import { STUB } from '../model/value.js';
+import { displayPath, NylError, placed } from '../model/errors.js';
+import { memo } from '../model/memo.js';
 import type { Project } from '../project/project.js';
 import { type Survey, survey } from '../project/survey.js';
 import { isSopsFile } from '../secrets/sops-file.js';
@@ -12,13 +11,11 @@ import { parseChartRepository, parsePackageReference } from '../sources/referenc
 import type { PackageSource, Place } from '../sources/sources.js';
 import { pathKind, readText } from '../system/files.js';
 import type { LayoutInput } from './layout.js';
+import { surveyPackage } from './lone-package.js';
 import { mentionedSources } from './mentions.js';
 import { Recorder } from './recorder.js';
 import type { Selection } from './selection.js';
 import { credentialIn } from './strays.js';
-
-const MISSING_VALUE = /^Values((?:\.[\w$-]+)+) is (?:required|not defined)/;
-const REQUIRED_FILTER = /\bValues((?:\.\w+)+)\s*\|\s*required\b/;
 
 function deploymentTemplates({ templates }: Deployment): string[] {
   return templates
@@ -26,42 +23,34 @@ function deploymentTemplates({ templates }: Deployment): string[] {
     .map(({ path }) => path);
 }
 
-/** Stubs the values that an error misses. False if there is none left to stub. */
-function stubMissing(values: JsonObject, error: NylError): boolean {
-  const paths = [error, ...error.others].flatMap(
-    ({ message, location }) =>
-      (MISSING_VALUE.exec(message) ?? REQUIRED_FILTER.exec(location?.excerpt ?? ''))?.[1] ?? [],
-  );
-  const unset = paths.map((path) => path.split('.').slice(1)).filter((path) => valueAt(values, ...path) === undefined);
-  const stubbed = unset.filter((path) => {
-    let parent = values;
-    for (const key of path.slice(0, -1)) {
-      if (!Object.hasOwn(parent, key)) setOwn(parent, key, {});
-      if (typeof parent[key] !== 'object') return false;
-      parent = parent[key] as JsonObject;
-    }
-    setOwn(parent, path.at(-1) as string, STUB);
-    return true;
-  });
-  return stubbed.length > 0;
-}
-
 /** Renders each environment, and finds every file, package and chart that it uses or could use. */
 export class Gatherer {
   readonly surveys: Survey[] = [];
-  readonly #recorder = new Recorder();
+  readonly #recorder: Recorder;
   readonly #settingsFiles = new Set<string>();
+  readonly #templates = new Map<string, Promise<string[]>>();
+  readonly #mentions = new Map<string, ReturnType<typeof mentionedSources>>();
 
   constructor(
     readonly project: Project,
     readonly selection: Selection,
-  ) {}
+  ) {
+    this.#recorder = new Recorder(project.target.kind === 'deployment');
+  }
+
+  /** What a bundle stores for `file`. */
+  content(file: string): Buffer {
+    const { kind, path } = this.project.target;
+    return this.selection.withoutPasswords(file, this.#recorder.secrets, kind === 'deployment' && file === path);
+  }
 
   /** With `widely`, sources that only other values would switch on are taken too. */
   async add(env: string | undefined, widely: boolean): Promise<void> {
-    const found = await this.#survey(env, structuredClone(this.project.options.values ?? {}));
+    const [project, hooks] = [this.project, this.#recorder.hooks];
+    const isPackage = project.target.kind === 'package';
+    const found = await (isPackage ? surveyPackage(project, hooks) : survey(project, { env }, hooks));
     this.surveys.push(found);
-    this.#addSettingsFiles(found.compilation.deployment);
+    if (!isPackage) this.#addSettingsFiles(found.compilation.deployment);
     if (widely) await this.#addMentionedSources(found);
   }
 
@@ -75,7 +64,7 @@ export class Gatherer {
       take(root, [target.path, ...this.selection.templateFiles(root, templates, 'deployment')]);
     }
     for (const { path, place } of this.#recorder.packages) {
-      const { templates } = await loadPackage(path, place.checkout);
+      const templates = await this.#templatesOf({ path, place });
       take(place.dir, this.selection.templateFiles(place.dir, templates, path === place.dir ? 'package' : 'file'));
       if (path === place.dir) take(path, [findYamlFile(path, 'nyl-package') ?? []].flat());
     }
@@ -87,19 +76,11 @@ export class Gatherer {
     return { root, top, folders, named: new Map(named), resolutions: this.#recorder.resolutions };
   }
 
-  /** A package on its own has nobody to give it the values that it needs, so they are stubbed one by one. */
-  async #survey(env: string | undefined, values: JsonObject): Promise<Survey> {
-    try {
-      return await survey(this.project, { env, values }, this.#recorder.hooks);
-    } catch (error) {
-      if (this.project.target.kind !== 'package' || !(error instanceof NylError)) throw error;
-      if (stubMissing(values, error)) return this.#survey(env, values);
-      error.hint = `${error.hint ?? 'it must render to be bundled'}; give sample values with --set or --values`;
-      throw error;
-    }
+  #templatesOf({ path, place }: PackageSource): Promise<string[]> {
+    return memo(this.#templates, path, async () => (await loadPackage(path, place.checkout)).templates);
   }
 
-  #addSettingsFiles({ valuesFiles, secretStores, repositories, locate }: Deployment): void {
+  #addSettingsFiles({ valuesFiles, secretStores, repositories }: Deployment): void {
     for (const file of valuesFiles) {
       this.selection.noteNamed(file);
       this.#settingsFiles.add(file);
@@ -117,12 +98,10 @@ export class Gatherer {
       }
       this.#settingsFiles.add(store.path);
     }
-    for (const [index, { caFile, password }] of repositories.entries()) {
+    for (const { caFile } of repositories) {
       // `nyl images push` needs the authority of the mirror.
       if (caFile && pathKind(caFile) === 'file' && !credentialIn(this.selection.read(caFile)))
         this.#settingsFiles.add(caFile);
-      if (typeof password === 'string')
-        this.selection.warnOfPassword(formatLocation(locate('repositories', index, 'password')));
     }
   }
 
@@ -143,7 +122,9 @@ export class Gatherer {
     };
     const scan = async (templates: string[], place: Place) => {
       for (const template of templates) {
-        const { packages, charts } = mentionedSources(readText(template));
+        const { packages, charts } = memo(this.#mentions, template, () =>
+          mentionedSources(this.selection.read(template).toString()),
+        );
         for (const chart of charts) {
           await attempt(
             () => parseChartRepository(chart.repository).type === 'path',
@@ -160,14 +141,14 @@ export class Gatherer {
     };
     const enter = async ({ path, place }: PackageSource) => {
       if (seen.has(path)) return;
-      const { templates } = await loadPackage(path, place.checkout).catch((error) => {
+      const templates = await this.#templatesOf({ path, place }).catch((error) => {
         this.#recorder.forget(path);
         throw error;
       });
       seen.add(path);
       await scan(templates, place);
     };
-    await scan(deploymentTemplates(deployment), { dir: deployment.dir });
+    if (target.kind === 'deployment') await scan(deploymentTemplates(deployment), { dir: deployment.dir });
     for (const source of this.#recorder.packages) await enter(source);
   }
 }

@@ -7,8 +7,8 @@ import { type Survey, survey } from '../project/survey.js';
 import { IMAGE_LAYOUT } from '../sources/bundles/format.js';
 import type { Content } from '../sources/bundles/tarball.js';
 
-const imagesIn = ({ compilation, applications }: Survey) =>
-  listImages(applications, compilation.deployment.images.extra ?? []);
+const imagesIn = ({ compilation, applications, variants }: Survey) =>
+  listImages([...applications, ...variants], compilation.deployment.images.extra ?? []);
 
 /** The list is not encrypted, so a name that is made from a secret stays out. */
 async function publicImages(project: Project, found: Survey): Promise<string[]> {
@@ -17,7 +17,9 @@ async function publicImages(project: Project, found: Survey): Promise<string[]> 
   const suspect = all.filter((image) => redactor.holdsSecret(image));
   // A user name such as `postgres` is in an image's name by chance. Then that name is the same without secrets.
   const stubbed =
-    suspect.length > 0 ? imagesIn(await survey(project, { ...found.options, stubSecrets: true }, {})) : [];
+    suspect.length > 0
+      ? imagesIn(await survey(project, { ...found.options, stubSecrets: true }, { adjust: found.adjust }))
+      : [];
   const known = all.filter((image) => !isUnknown(image) && (!suspect.includes(image) || stubbed.includes(image)));
   if (known.length < all.length) {
     reporter.warn('an image whose name comes from a secret or a missing value is left out; add it to images.extra');

@@ -35,7 +35,9 @@ export class Layout {
   readonly #top: string;
   readonly #cacheDir: string;
   readonly #places = new Map<string, string>();
-  readonly #visited = new Set<string>();
+  /** The references of each folder that is yet to be visited. */
+  readonly #unvisited = new Map<string, Resolution[]>();
+  readonly #packages = new Set<string>();
   readonly #names = new Set<string>();
 
   constructor(
@@ -45,12 +47,15 @@ export class Layout {
     const { cacheDir } = selection.session;
     this.#cacheDir = pathKind(cacheDir) ? realpathSync.native(cacheDir) : cacheDir;
     this.#top = enclosing(input.top, input.folders.get(input.root) ?? []);
+    for (const resolution of input.resolutions) {
+      memo(this.#unvisited, resolution.key.from, () => []).push(resolution);
+      if ('package' in resolution) this.#packages.add(resolution.package.path);
+    }
     this.#folder(input.root);
     for (const [reference, file] of [...input.named].sort(([a], [b]) => (a < b ? -1 : 1))) {
       this.references.push({ kind: 'file', reference, path: this.#take(file, [file], 'external', basename(file)) });
     }
     this.#follow(input.root);
-    this.#follow(undefined);
   }
 
   /** The place of a path that lies in the root. */
@@ -58,11 +63,11 @@ export class Layout {
     return join('source', relative(this.#top, path));
   }
 
-  #follow(from: string | undefined): void {
-    if (from !== undefined && this.#visited.has(from)) return;
-    if (from !== undefined) this.#visited.add(from);
-    for (const resolution of this.input.resolutions.filter(({ key }) => key.from === from)) {
-      const key = { ...resolution.key, from: from && this.#folder(from) };
+  #follow(from: string): void {
+    const resolutions = this.#unvisited.get(from) ?? [];
+    this.#unvisited.delete(from);
+    for (const resolution of resolutions) {
+      const key = { ...resolution.key, from: this.#folder(from) };
       if ('chart' in resolution) {
         const { name, version } = resolution.chart;
         this.references.push({ ...key, path: this.#chart(resolution.chart), name, version });
@@ -79,8 +84,10 @@ export class Layout {
       const files = this.input.folders.get(dir) ?? [];
       const top = enclosing(dir, files);
       // A folder that is known only as the parent of single files could be anywhere, and its name says nothing.
-      const isPackage = this.input.resolutions.some((each) => 'package' in each && each.package.path === top);
-      return join(this.#take(top, files, 'external', isPackage ? basename(top) : 'files'), relative(top, dir));
+      return join(
+        this.#take(top, files, 'external', this.#packages.has(top) ? basename(top) : 'files'),
+        relative(top, dir),
+      );
     });
   }
 

@@ -7,16 +7,19 @@ import { memo } from '../model/memo.js';
 import type { Session } from '../model/session.js';
 import { isSopsFile } from '../secrets/sops-file.js';
 import { MAX_SOURCE_BYTES } from '../sources/bundles/format.js';
+import { DEPENDENCY_LIST } from '../sources/local-charts.js';
 import { chartFilesIn } from '../sources/places.js';
+import { withoutWrittenSecrets } from '../sources/references.js';
 import { escapes, isInside, pathKind } from '../system/files.js';
 import { type Mention, mentionedFiles, mentionedValuesFiles } from './mentions.js';
+import { withoutRepositoryPasswords, withoutUrlPasswords } from './passwords.js';
 import { credentialIn, hasStrayName } from './strays.js';
 
 /** What Helm reads by itself, in a chart or a subchart. Any other file is there only for `.Files`. */
 const CHART_PART =
   /^(charts\/[^/]+\/)*((Chart|requirements)\.(yaml|lock)|values\.(yaml|schema\.json)|(templates|crds)\/(.*\/)?[^./][^/]*\.(ya?ml|tpl|txt|json)|charts\/[^/]+\.tgz)$/;
 
-const PASSWORD_IN_URL = /\b(repository|package): *["']?[\w+]+:\/\/[^\s/:@]*:[^\s/@{]+@/;
+const SOURCE_TEXT = /\.(ya?ml|json|j2)$/;
 const NARROWER = 'to take less, start the name with a folder, as in "files/" ~ name';
 
 /** A `file` is a package of one file, which shares its folder with anything. */
@@ -26,6 +29,10 @@ type Owner = 'deployment' | 'package' | 'file';
 export class Selection {
   /** Files that a template could have read, but that look like credentials. */
   readonly leftOut = new Set<string>();
+  /** Files that are stored without their passwords. */
+  readonly stripped = new Set<string>();
+  readonly #templates = new Set<string>();
+  readonly #chartFiles = new Set<string>();
   readonly #contents = new Map<string, Buffer>();
   readonly #warned = new Set<string>();
   #bytes = 0;
@@ -51,7 +58,7 @@ export class Selection {
     const [taken, toScan] = [new Set(templates), new Set(templates)];
     for (const template of toScan) {
       const text = this.read(template).toString();
-      if (PASSWORD_IN_URL.test(text)) this.warnOfPassword(displayPath(template));
+      this.#templates.add(template);
       // The `valuesFiles` of a deployment are settings, and belong to their environments.
       for (const mention of [...mentionedFiles(text), ...(owner === 'deployment' ? [] : mentionedValuesFiles(text))]) {
         if (owner !== 'package' && mention.kind === 'prefix' && mention.text === '') {
@@ -70,6 +77,7 @@ export class Selection {
 
   chartFiles(dir: string): string[] {
     const all = chartFilesIn({ dir });
+    for (const file of all) this.#chartFiles.add(join(dir, file));
     const templates = all.filter((file) => CHART_PART.test(file) && /(^|\/)templates\//.test(file));
     const isNamed = (file: string) =>
       templates.some((template) =>
@@ -87,8 +95,18 @@ export class Selection {
       this.#warn(`${displayPath(file)} holds ${credential}, and is bundled unencrypted because it is read by name`);
   }
 
-  warnOfPassword(place: string): void {
-    this.#warn(`${place} has a password in plain text, which the bundle carries; take it from a secret store`);
+  /** A file less the credentials of sources. `known` are those that references in use hold. */
+  withoutPasswords(file: string, known: ReadonlySet<string>, isDeployment: boolean): Buffer {
+    const bytes = this.read(file);
+    const inChart = this.#chartFiles.has(file) && !this.#templates.has(file);
+    if (inChart ? !DEPENDENCY_LIST.test(file) : !SOURCE_TEXT.test(file) && !this.#templates.has(file)) return bytes;
+    const text = bytes.toString();
+    const settings = isDeployment ? withoutRepositoryPasswords(text) : text;
+    const stored = inChart ? withoutWrittenSecrets(text) : withoutUrlPasswords(settings, known);
+    if (stored === text || isSopsFile(text)) return bytes;
+    this.session.reporter.info(`the credentials in ${displayPath(file)} are left out of the bundle`);
+    this.stripped.add(file);
+    return Buffer.from(stored);
   }
 
   #mentioned({ kind, text, isTemplate }: Mention, root: string, template: string): string[] {

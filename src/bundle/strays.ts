@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 
 const STRAY_NAME =
-  /^\.env(rc|\..*)?$|^\.(netrc|npmrc|pypirc|pgpass|git-credentials|vault-token|dockercfg)$|^id_(rsa|dsa|ecdsa|ed25519)$|kubeconfig$|\.(env|agekey|p12|pfx|jks|tfstate|tfvars|swp|bak|orig)$|\.(dec|decrypted|plain)(\.|$)|~$/i;
+  /^\.env(rc|\..*)?$|^\.(netrc|npmrc|pypirc|pgpass|git-credentials|vault-token|dockercfg)$|^id_(rsa|dsa|ecdsa|ed25519)$|kubeconfig(\.\w+)?$|^keys\.txt$|\.(env|key|agekey|p12|pfx|jks|tfstate|tfvars|swp|bak|orig)$|\.(dec|decrypted|plain)(\.|$)|~$/i;
 const STRAY_FOLDER = /(^|\/)\.(git|ssh|kube|aws|gnupg|docker|terraform)\//;
 
 const CREDENTIALS: [string, RegExp][] = [

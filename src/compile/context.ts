@@ -53,8 +53,13 @@ export function secretsContext(
 }
 
 /** With `fromCluster`, the list is whole. Otherwise it adds to what Kubernetes has built in. */
-export function capabilitiesContext({ kubeVersion, apiVersions }: Capabilities, fromCluster: boolean): Exposed {
-  const has = (api: string) => apiVersions.includes(api) || (!fromCluster && servesBuiltIn(api, kubeVersion));
+export function capabilitiesContext(
+  { kubeVersion, apiVersions }: Capabilities,
+  fromCluster: boolean,
+  answer = (_api: string, served: boolean) => served,
+): Exposed {
+  const has = (api: string) =>
+    answer(api, apiVersions.includes(api) || (!fromCluster && servesBuiltIn(api, kubeVersion)));
   return new Map([
     ['kubeVersion', kubeVersion],
     ['has', ofText('Capabilities.has("group/version")', has)],

@@ -23,6 +23,8 @@ export interface Facts {
   defaultNamespace?: string;
   /** Leaves `images.rewrite` unapplied. */
   originalImages?: boolean;
+  /** Sees each `Capabilities.has` of a package, and may change the answer. */
+  hasApi?(api: string, served: boolean, application: string): boolean;
   /** Replaces `helm.render`. */
   renderChart?(request: ChartRequest, origin: Origin, application: string): Promise<Resource[]>;
 }
@@ -68,7 +70,11 @@ async function expandAll(names: readonly string[], job: RenderJob): Promise<Expa
       context: {
         Environment,
         Application: applicationContext({ name, namespace }),
-        Capabilities: capabilitiesContext(capabilities, facts.capabilities !== undefined),
+        Capabilities: capabilitiesContext(
+          capabilities,
+          facts.capabilities !== undefined,
+          (api, served) => facts.hasApi?.(api, served, name) ?? served,
+        ),
       },
       sensitive: (value) => job.sensitive(value, name),
       renderChart: (request, origin) => facts.renderChart?.(request, origin, name) ?? helm.render(request, origin),

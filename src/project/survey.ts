@@ -1,15 +1,19 @@
-import type { Compilation } from '../compile/compilation.js';
+import type { Compilation, Facts } from '../compile/compilation.js';
 import type { RenderedApplication } from '../model/application.js';
 import { NylError } from '../model/errors.js';
 import { NoKeys } from '../secrets/sops-file.js';
 import type { CompileHooks, Project, ProjectOptions } from './project.js';
+import { Variants } from './variants.js';
 
 /** One environment, rendered to learn what it uses. */
 export interface Survey {
   /** What gives this rendering again. */
   options: ProjectOptions;
+  adjust: CompileHooks['adjust'];
   compilation: Compilation;
   applications: RenderedApplication[];
+  /** Applications as they come out on clusters with other APIs. */
+  variants: RenderedApplication[];
   /** Why the real secrets were not used, if they were tried. */
   secretsFault?: string;
 }
@@ -35,19 +39,40 @@ async function compileWithAnySecrets(project: Project, options: ProjectOptions, 
 }
 
 /** With the names that images have before `images.rewrite`, since those are what a bundle pulls. */
-export function renderAll(compilation: Compilation, names = compilation.select()): Promise<RenderedApplication[]> {
-  return compilation.render(names, { originalImages: true });
+export function renderAll(
+  compilation: Compilation,
+  names = compilation.select(),
+  facts: Facts = {},
+): Promise<RenderedApplication[]> {
+  return compilation.render(names, { ...facts, originalImages: true });
 }
+
+interface Scope {
+  select?(compilation: Compilation): string[];
+  /** No chart can name a source, so Helm need not run to find them. The applications may then lack their objects. */
+  sourcesOnly?: boolean;
+}
+
+const WITHOUT_CHARTS: Facts = { renderChart: async () => [] };
 
 export async function survey(
   project: Project,
   options: ProjectOptions,
   hooks: CompileHooks,
-  select?: (compilation: Compilation) => string[],
+  { select, sourcesOnly }: Scope = {},
 ): Promise<Survey> {
+  const others = new Variants();
+  const watch: CompileHooks['watch'] = (resolver, env) => others.watch(hooks.watch?.(resolver, env) ?? resolver);
   try {
-    const opened = await compileWithAnySecrets(project, options, hooks);
-    return { ...opened, applications: await renderAll(opened.compilation, select?.(opened.compilation)) };
+    const opened = await compileWithAnySecrets(project, options, { ...hooks, watch });
+    const { compilation } = opened;
+    const names = select?.(compilation);
+    const render = (facts?: Facts) => renderAll(compilation, names, { ...facts, hasApi: others.hasApi });
+    // Without charts a patch finds no target, and `Capabilities` lacks their CRDs. Then Helm runs after all.
+    const quick = sourcesOnly ? await render(WITHOUT_CHARTS).catch(() => undefined) : undefined;
+    const applications = quick && !others.exist ? quick : await render();
+    const variants = await others.render(compilation, sourcesOnly ? WITHOUT_CHARTS : { originalImages: true });
+    return { ...opened, adjust: hooks.adjust, applications, variants };
   } catch (error) {
     if (!(error instanceof NylError) || options.env === undefined) throw error;
     error.chain = [{ label: `environment ${options.env}` }, ...(error.chain ?? [])];
@@ -55,7 +80,7 @@ export async function survey(
   }
 }
 
-/** Surveys `env`, or each environment in turn. A glob of `apps` need match in only one of them. */
+/** Surveys the sources of `env`, or of each environment in turn. A glob of `apps` need match in only one of them. */
 export async function* surveyEach(
   project: Project,
   { env, apps }: ProjectOptions,
@@ -74,6 +99,6 @@ export async function* surveyEach(
   };
   const select = apps && ((compilation: Compilation) => apps.flatMap((glob) => matches(compilation, glob)));
   for (const each of env === undefined ? allEnvironments(project) : [env])
-    yield survey(project, { env: each }, hooks, select);
+    yield survey(project, { env: each }, hooks, { select, sourcesOnly: true });
   for (const error of unmatched.values()) throw error;
 }

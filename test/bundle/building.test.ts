@@ -1,32 +1,13 @@
-import {
-  chmodSync,
-  cpSync,
-  existsSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  symlinkSync,
-  utimesSync,
-} from 'node:fs';
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, renameSync, symlinkSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { bundle } from '../../src/index.js';
 import { during, refusal } from '../sources/support.js';
 import { chartFiles, startHelmRepository, under } from '../support/charts.js';
 import { readTree, writeTree } from '../support/files.js';
-import {
-  application,
-  chart,
-  configMap,
-  deployment,
-  helmChart,
-  object,
-  packageMetadata,
-  packageUse,
-} from '../support/manifests.js';
+import { application, chart, configMap, deployment, helmChart, object, packageUse } from '../support/manifests.js';
 import { ageKey, encrypt } from '../support/sops.js';
-import { bundled, objectsAt } from './support.js';
+import { bundled, expectSame, objectsAt } from './support.js';
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -35,15 +16,6 @@ const PRIVATE_KEY = '-----BEGIN EC PRIVATE KEY-----\nCANARY\n-----END EC PRIVATE
 const oneApplication = (spec = {}) => ({
   'nyl-deployment.yaml': deployment(spec) + application('app', '{package: ./app, values: {{ Values }} }'),
 });
-
-/** Checks that each of `variants` renders the same from the bundle, once `trees` are gone. */
-async function expectSame(path, variants, { trees = [path], ...options } = {}) {
-  const expected = await Promise.all(variants.map((variant) => objectsAt(path, variant)));
-  const result = await bundled(path, options);
-  for (const tree of trees) rmSync(tree, { recursive: true });
-  expect(await Promise.all(variants.map((variant) => objectsAt(result.file, variant)))).toEqual(expected);
-  return result;
-}
 
 describe('what a bundle takes', () => {
   test('sources outside the folder: by relative and absolute path, through links, and by environment', async () => {
@@ -120,6 +92,7 @@ ${helmChart('{repository: charts, chart: c, valuesFiles: ["values/{{ Values.size
       '.env': 'CANARY',
       '.git/config': 'CANARY',
       'prod.env': 'CANARY',
+      'tls.key': 'CANARY',
       'secrets.dec.json': 'CANARY',
       'keys/deploy': PRIVATE_KEY,
       'keys.txt': `# CANARY\n${key.secretKey}`,
@@ -286,48 +259,4 @@ test('a key that a template reads by name is taken, with a warning', async () =>
     'app/test.key': PRIVATE_KEY,
   });
   expect((await expectSame(dir, [{}])).warnings).toEqual([expect.stringMatching(/test.key holds a private key/)]);
-});
-
-test('a package is bundled alone, without values, and works as a reference and inside another bundle', async () => {
-  const repository = await during(startHelmRepository());
-  repository.publish('db');
-  const parameters = {
-    type: 'object',
-    required: ['name'],
-    properties: { name: { type: 'string' }, db: { type: 'boolean', default: false } },
-  };
-  const source = writeTree({
-    'web/nyl-package.yaml': packageMetadata({ parameters }),
-    'web/a.yaml': `${configMap('{{ Values.name }}')}${packageUse({ package: '../lib' })}{% if Values.db %}
----
-apiVersion: templating.nyl/v1
-kind: HelmChart
-spec:
-  repository: ${repository.url}
-  chart: db
-  values:
-    version: unrelated
-{% endif %}`,
-    'lib/a.yaml': configMap('lib'),
-  });
-  const { file } = await bundled(join(source, 'web'), { name: 'web.tar' });
-  rmSync(source, { recursive: true });
-  await repository.stop();
-  expect(await objectsAt(file, { set: ['name=alone'] })).toHaveLength(2);
-
-  const dir = writeTree({
-    'nyl-deployment.yaml':
-      deployment() + application('app', { package: './vendor/web.tar', values: { name: 'mine', db: true } }),
-    'vendor/web.tar': readFileSync(file),
-  });
-  expect((await objectsAt(dir)).map(({ metadata }) => metadata.name)).toEqual(['mine', 'lib', 'db-db']);
-  const outer = await expectSame(dir, [{}]);
-  const misuse = writeTree({ 'nyl-deployment.yaml': deployment() + application('app', { package: outer.file }) });
-  expect(await refusal(objectsAt(misuse))).toMatch(/bundle of a deployment, not of a package/);
-});
-
-test('a package with no schema is bundled with stubs for the values that it misses', async () => {
-  const data = '{a: {{ Values.image.tag }}, b: {{ Values.host | required("give a host") }} }';
-  const { file } = await bundled(writeTree({ 'a.yaml': configMap('a', data) }));
-  expect((await objectsAt(file, { set: ['image.tag=x', 'host=y'] }))[0].data).toEqual({ a: 'x', b: 'y' });
 });

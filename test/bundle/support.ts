@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { Header, list } from 'tar';
+import { expect } from 'vitest';
 import { bundle, render } from '../../src/index.js';
 import { writeTree } from '../support/files.js';
 
@@ -31,4 +33,13 @@ export function tarOf(entries) {
     return [header, body, Buffer.alloc((512 - (body.length % 512)) % 512)];
   });
   return Buffer.concat([...blocks, Buffer.alloc(1024)]);
+}
+
+/** Checks that each of `variants` renders the same from the bundle, once `trees` are gone. */
+export async function expectSame(path, variants, { trees = [path], ...options } = {}) {
+  const expected = await Promise.all(variants.map((variant) => objectsAt(path, variant)));
+  const result = await bundled(path, options);
+  for (const tree of trees) rmSync(tree, { recursive: true });
+  expect(await Promise.all(variants.map((variant) => objectsAt(result.file, variant)))).toEqual(expected);
+  return result;
 }

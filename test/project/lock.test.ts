@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { withCompilation } from '../../src/api/open.js';
 import { lock, outdated } from '../../src/index.js';
 import { bundled, objectsAt } from '../bundle/support.js';
 import { during, refusal } from '../sources/support.js';
@@ -106,6 +107,14 @@ test('a version that is published again fails until it is trusted', async () => 
   expect((await objectsAt(path, { env: 'dev' }))[0].data.text).toBe('changed');
 });
 
+test('a pin with the digest of another version fails, also when that one is in the cache', async () => {
+  const { path, options, versions, text, moveOn } = await setUp();
+  await lock(options);
+  moveOn();
+  writeTree({ 'nyl-lock.yaml': text().replaceAll('"1.0.0"', '"1.1.0"') }, path);
+  expect(await refusal(versions(options))).toMatch(/digest of chart \w+ 1.1.0 .* differs/);
+});
+
 test('a missing or unused pin fails --check, and a missing one fails a render', async () => {
   const { repository, path, options, versions, text } = await setUp();
   const check = () => lock({ ...options, check: true });
@@ -120,6 +129,33 @@ test('a missing or unused pin fails --check, and a missing one fails a render', 
   expect(text()).toBe(before);
   await lock(options);
   expect(text()).not.toContain('demo');
+});
+
+test('a source that only the APIs of a cluster switch on is locked and bundled', async () => {
+  const repository = await during(startHelmRepository());
+  const uses = (name) => {
+    repository.publish(name);
+    return helmChart(`{repository: "${repository.url}", chart: {{ "${name}" }} }`);
+  };
+  const has = (name) => `Capabilities.has("${name}.example.com/v1")`;
+  const path = writeTree({
+    'nyl-deployment.yaml': deployment() + application('app', { package: './app' }),
+    'app/a.yaml': `${configMap('always')}
+{% if ${has('a')} %}\n${uses('one')}{% if ${has('b')} %}\n${uses('both')}{% else %}\n${uses('only')}{% endif %}{% endif %}
+{% if not Capabilities.has("apps/v1") %}{{ fail("too old") }}{% endif %}`,
+  });
+  expect((await lock({ path })).charts.map(({ chart }) => chart)).toEqual(['both', 'one', 'only']);
+  await lock({ path, check: true });
+  const { file } = await bundled(path);
+  await repository.stop();
+  const capabilities = { kubeVersion: '1.34.0', apiVersions: ['a.example.com/v1', 'apps/v1'] };
+  const [{ resources }] = await withCompilation({ path: file, cacheDir: writeTree() }, (compilation) =>
+    compilation.render(['app'], { capabilities }),
+  );
+  expect(resources.map(({ name }) => name).sort()).toEqual(['always', 'one-one', 'only-only']);
+  expect(await refusal(lock({ path, update: true, offline: true, cacheDir: writeTree() }))).toMatch(
+    /not in the cache.*app\/a.yaml/s,
+  );
 });
 
 test('needs no secret key', async () => {

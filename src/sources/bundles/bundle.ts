@@ -1,6 +1,7 @@
 import { join, relative } from 'node:path';
 import type { Chart } from '../../model/chart.js';
 import { displayPath, labelFolder, NylError } from '../../model/errors.js';
+import { memo } from '../../model/memo.js';
 import { during, type Session } from '../../model/session.js';
 import { withStaging } from '../folders.js';
 import { secretsIn } from '../references.js';
@@ -36,7 +37,10 @@ export class Bundle {
     this.environments = contents.environments;
     this.images = images;
     this.#digests = digests;
-    this.#references = new Map(contents.references.map((entry) => [keyText(entry), entry]));
+    this.#references = new Map();
+    for (const entry of contents.references) {
+      for (const key of [entry, { ...entry, from: undefined }]) memo(this.#references, keyText(key), () => entry);
+    }
     labelFolder(dir, `${displayPath(file)}:`);
   }
 
@@ -74,18 +78,22 @@ export class Bundle {
 
   package(reference: string, from: Place, environment: string | undefined): PackageSource {
     this.session.redactor.add(secretsIn(reference));
-    const key = packageKey(reference, relative(this.dir, from.dir), environment);
-    return packageAt(join(this.dir, this.#find(key).path), this.dir);
+    const { path } = this.#find(from, (dir) => packageKey(reference, dir, environment));
+    return packageAt(join(this.dir, path), this.dir);
   }
 
   chart(spec: ChartSpec, from: Place): Chart {
     this.session.redactor.add(secretsIn(spec.repository));
-    const { path, name = spec.chart, version = '' } = this.#find(chartKey(spec, relative(this.dir, from.dir)));
+    const { path, name = spec.chart, version = '' } = this.#find(from, (dir) => chartKey(spec, dir));
     return { path: join(this.dir, path), name, version };
   }
 
-  #find(key: ReferenceKey): BundledReference {
-    const entry = this.#references.get(keyText(key));
+  #find(place: Place, keyFrom: (dir: string) => ReferenceKey): BundledReference {
+    const from = relative(this.dir, place.dir);
+    const key = keyFrom(from);
+    // The bundle of a package serves every environment.
+    if (this.target.kind === 'package') key.environment = undefined;
+    const entry = this.#references.get(keyText({ ...key, from })) ?? this.#references.get(keyText(key));
     if (entry) return entry;
     throw new NylError(`the ${key.kind} ${key.reference} is not in the bundle ${displayPath(this.file)}`, {
       hint: 'a bundle holds what it used when it was built; run `nyl bundle` again with the same --set and --values',

@@ -19,7 +19,7 @@ export interface ReferenceKey {
   /** A `file` is one that a setting of the deployment names. */
   kind: 'package' | 'chart' | 'file';
   reference: string;
-  /** For a path: the folder that it starts from. */
+  /** The folder that holds it. A path needs it; any other reference is also found without. */
   from?: string;
   /** For a name in the search path, which each environment may set. */
   environment?: string;
@@ -45,10 +45,12 @@ export function keyText({ kind, reference, from = '', environment = '' }: Refere
 }
 
 const cleanPath = (...parts: string[]) => posix.join(...parts, '.');
+/** With a leading dot or slash, so that it differs from a name in the search path. */
+const localPath = (...parts: string[]) => cleanPath(...parts).replace(/^(?!\.\.?(\/|$)|\/)/, './');
 
 export function packageKey(reference: string, from: string, environment: string | undefined): ReferenceKey {
   const parsed = parsePackageReference(reference);
-  if (parsed.type === 'path') return { kind: 'package', reference: cleanPath(parsed.path), from };
+  if (parsed.type === 'path') return { kind: 'package', reference: localPath(parsed.path), from };
   if (parsed.type === 'name') return { kind: 'package', reference, environment };
   return { kind: 'package', reference: describeGit(parsed.source, parsed.path) };
 }
@@ -56,7 +58,7 @@ export function packageKey(reference: string, from: string, environment: string 
 export function chartKey({ repository, chart, version }: ChartSpec, from: string): ReferenceKey {
   const parsed = parseChartRepository(repository);
   const wanted = version?.trim() ? ` ${version.trim()}` : '';
-  if (parsed.type === 'path') return { kind: 'chart', reference: cleanPath(parsed.path, chart) + wanted, from };
+  if (parsed.type === 'path') return { kind: 'chart', reference: localPath(parsed.path, chart) + wanted, from };
   const place = parsed.type === 'git' ? describeGit(parsed.source, cleanPath(chart)) : `${parsed.source.url}/${chart}`;
   return { kind: 'chart', reference: place + wanted };
 }

@@ -1,0 +1,76 @@
+// What stands in for the deployment when a package is bundled alone.
+import { basename, dirname, join } from 'node:path';
+import { type Deployment, loadDeployment } from '../config/deployment.js';
+import { environmentsOf } from '../config/deployment-file.js';
+import { findYamlFile } from '../config/target.js';
+import { NylError } from '../model/errors.js';
+import { type JsonObject, setOwn, valueAt } from '../model/json.js';
+import { STUB } from '../model/value.js';
+import type { CompileHooks, Project } from '../project/project.js';
+import { type Survey, survey } from '../project/survey.js';
+
+const MISSING_VALUE = /^Values((?:\.[\w$-]+)+) is (?:required|not defined)/;
+const REQUIRED_FILTER = /\bValues((?:\.\w+)+)\s*\|\s*required\b/;
+const PRODUCES_APPLICATIONS = /may not produce Applications/;
+
+/** Stubs the values that an error misses. False if there is none left to stub. */
+function stubMissing(values: JsonObject, error: NylError): boolean {
+  const paths = [error, ...error.others].flatMap(
+    ({ message, location }) =>
+      (MISSING_VALUE.exec(message) ?? REQUIRED_FILTER.exec(location?.excerpt ?? ''))?.[1] ?? [],
+  );
+  const unset = paths.map((path) => path.split('.').slice(1)).filter((path) => valueAt(values, ...path) === undefined);
+  const stubbed = unset.filter((path) => {
+    let parent = values;
+    for (const key of path.slice(0, -1)) {
+      if (!Object.hasOwn(parent, key)) setOwn(parent, key, {});
+      if (typeof parent[key] !== 'object') return false;
+      parent = parent[key] as JsonObject;
+    }
+    setOwn(parent, path.at(-1) as string, STUB);
+    return true;
+  });
+  return stubbed.length > 0;
+}
+
+/** The search path and repositories of the deployment at or above `dir`. */
+function settingsAround(dir: string): Partial<Deployment> {
+  const path = findYamlFile(dir, 'nyl-deployment');
+  if (!path) return dirname(dir) === dir ? {} : settingsAround(dirname(dir));
+  const target = { kind: 'deployment', path } as const;
+  const environments = environmentsOf(target);
+  const env = environments.find((name) => name === process.env.NYL_ENV) ?? environments[0];
+  const { searchPath, repositories, secretStores, locate } = loadDeployment(target, { env });
+  return { searchPath, repositories, secretStores, locate };
+}
+
+/** A deployment whose only document is a Package resource, which is how a package of Applications is used. */
+function throughPackageResource(deployment: Deployment): Deployment {
+  const { dir, target } = deployment;
+  const path = join(dir, 'nyl-deployment.yaml');
+  const reference = JSON.stringify(target.path === dir ? './' : `./${basename(target.path)}`);
+  const text = `{apiVersion: templating.nyl/v1, kind: Package, spec: {package: {{ ${reference} | string }}, values: {{ Values }} } }`;
+  return { ...deployment, target: { kind: 'deployment', path }, templates: [{ path, text }] };
+}
+
+/** Nobody gives the package the values that it needs, so they are stubbed one by one. */
+export async function surveyPackage(project: Project, hooks: CompileHooks): Promise<Survey> {
+  const values = structuredClone(project.options.values ?? {});
+  const parent = dirname(project.target.path);
+  const around = project.bundle ? {} : settingsAround(parent);
+  // A package that names others by search path most likely lies in that path itself.
+  const settings = { ...around, searchPath: [...(around.searchPath ?? []), parent] };
+  for (let producesApplications = false; ; ) {
+    const wrap = producesApplications ? throughPackageResource : (deployment: Deployment) => deployment;
+    try {
+      return await survey(project, { values }, { ...hooks, adjust: (bare) => wrap({ ...bare, ...settings }) });
+    } catch (error) {
+      if (!(error instanceof NylError)) throw error;
+      if (!producesApplications && PRODUCES_APPLICATIONS.test(error.message)) producesApplications = true;
+      else if (!stubMissing(values, error)) {
+        error.hint = `${error.hint ?? 'it must render to be bundled'}; give sample values with --set or --values`;
+        throw error;
+      }
+    }
+  }
+}
