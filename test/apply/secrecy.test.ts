@@ -152,8 +152,8 @@ test('names and paths stay readable when a secret merely looks like them', async
   const plan = await project.source(source('debug')).diff();
   expect(plan.applications[0].name).toBe('shop-db');
   expect(['shop-db', 'log-writer'].map((name) => changeOf(plan, name).fields)).toEqual([
-    [{ path: 'data["shop-db-level"]', before: 'info', after: 'debug' }],
-    [{ path: 'data["log-writer"]', before: 'info', after: 'debug' }],
+    [{ path: 'data.shop-db-level', before: 'info', after: 'debug' }],
+    [{ path: 'data.log-writer', before: 'info', after: 'debug' }],
   ]);
 });
 

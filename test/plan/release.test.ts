@@ -77,7 +77,7 @@ test('a generated value is found again when its list item has moved', () => {
 test('an annotation that repeats a password, and a new copy of it in another form, get the kept one', () => {
   const [first, second, third, fourth] = ['Xq3vT9pLm2', 'b7RkW0aZc4', 'n5YtE1sDf8', 'G6uJh2oPi0'];
   const copies = (password) => {
-    const data = { encoded: btoa(password), hashed: createHash('sha256').update(password).digest('hex') };
+    const data = { encoded: btoa(password), sum: createHash('sha256').update(password).digest('hex') };
     return manifest('ConfigMap', 'map', { data });
   };
   const render = (a, b) => [twice(secret(a), secret(b)), twice(annotated(`Bearer ${a}`), annotated(`Bearer ${b}`))];
