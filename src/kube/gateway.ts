@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Capabilities } from '../model/chart.js';
-import { isObject, type JsonObject, objectsAt, stringifyJson } from '../model/json.js';
+import { isObject, type JsonObject, objectsAt, stringAt, stringifyJson } from '../model/json.js';
 import type { Session } from '../model/session.js';
 import type { Cluster } from './cluster.js';
 import { apiVersionOf } from './discovery.js';
@@ -111,12 +111,16 @@ class Gateway {
       : NOT_FOUND;
   }
 
-  #pass({ data }: JsonObject): void {
+  #pass(secret: JsonObject): void {
+    const { data } = secret;
     if (!isObject(data)) return;
+    // A Secret often repeats a host or a user from its own name. To mask that in every name would only point it out.
+    const names = ['namespace', 'name'].map((field) => stringAt(secret, 'metadata', field));
     for (const [key, encoded] of Object.entries(data)) {
       const value = Buffer.from(String(encoded), 'base64').toString();
+      const isPublic = names.some((name) => name?.includes(value));
       // Bytes that are no text can be recognised only in their encoded form.
-      this.session.redactor.addStored(value.includes('\ufffd') ? [value, String(encoded)] : value);
+      if (!isPublic) this.session.redactor.addStored(value.includes('\ufffd') ? [value, String(encoded)] : value);
       this.secrets.add(value);
       if (this.options.disguise) data[key] = Buffer.from(this.options.disguise(value)).toString('base64');
     }

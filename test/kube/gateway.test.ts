@@ -51,6 +51,16 @@ describe.each(['helm3', 'helm4'])('%s', (helm) => {
     }, options);
   const password = '(lookup "v1" "Secret" "shop" "db").data.password | b64dec';
 
+  test('names and ordinary words in a Secret that was looked up stay readable in a plan', async () => {
+    const metadata = { namespace: await kube.namespace('orders'), name: 'orders-mongodb-binding' };
+    const stringData = { host: 'orders-mongodb', type: 'postgresql', password: 'kept-since-install' };
+    await kube.apply({ apiVersion: 'v1', kind: 'Secret', metadata, stringData });
+    const { session } = await render(chartOf({ host: `(lookup "v1" "Secret" "orders" "${metadata.name}").data.host` }));
+    expect(session.redactor.redactDistinctive('orders-mongodb postgresql kept-since-install')).toBe(
+      'orders-mongodb postgresql <redacted>',
+    );
+  });
+
   test('lookup finds objects and lists, and the Secrets that passed are reported', async () => {
     const { result, secrets, reads, session } = await render(
       chartOf({
