@@ -105,7 +105,8 @@ export class SshHost {
       ...['-N', '-L', `127.0.0.1:${port}:${target.hostname}:${portOf(target)}`, ...this.#login],
     ];
     this.session.reporter.debug(`run ${this.#program} ${args.join(' ')}`);
-    const options = { stdout: 'ignore', buffer: false, reject: false } as const;
+    // The supervisor stops it. execa's own cleanup would do so on the first signal.
+    const options = { stdout: 'ignore', buffer: false, cleanup: false, reject: false } as const;
     const ssh = execa('/bin/sh', ['-c', SUPERVISOR, 'sh', this.#program, ...args], options);
     let said = '';
     let isOpen = true;

@@ -9,6 +9,7 @@ import { createSession } from '../../src/system/session.js';
 import { failure, nyl } from '../support/cli.js';
 import { eventually, useCluster } from '../support/cluster.js';
 import { writeTree } from '../support/files.js';
+import { application, chart, configMap, helmChart, object } from '../support/manifests.js';
 import { useSshd } from './sshd.js';
 
 const kube = useCluster();
@@ -148,23 +149,39 @@ describe('through SSH', () => {
     expect((await running).exitCode).toBe(exitCode);
   });
 
-  test("nyl's own requests and Helm's lookups use the tunnel, which outlives a Ctrl-C", async () => {
+  test("an apply and its chart's lookup use the tunnel, which outlives a Ctrl-C to release the Lease", async () => {
+    host.write({ config: readFileSync(kube.kubeconfig) });
+    const phase = '{phase: {{ (lookup "v1" "Namespace" "" "default").status.phase }}}';
+    const claim = 'spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}';
+    const files = {
+      'apps.yaml': application('app', { package: './app' }),
+      'app/chart.yaml': helmChart({ repository: '../charts', chart: 'app' }),
+      ...chart('app', configMap('found', phase) + object('v1', 'PersistentVolumeClaim', 'never-bound', claim)),
+    };
+    const path = writeTree(files, deployment({ ssh: { host: 'bastion', kubeconfigPath: 'config' } }));
+    const running = nyl(['apply', path], { env: host.env });
+    await eventually(async () => expect((await kube.get('ConfigMap', 'found')).data).toEqual({ phase: 'Active' }));
+    expect(await kube.list('Lease', 'nyl-system')).toHaveLength(1);
+    const ssh = host.clients().at(-1);
+    // As a terminal does.
+    for (const pid of [ssh, running.pid]) process.kill(pid, 'SIGINT');
+    expect((await running).failed).toBe(true);
+    expect(await kube.list('Lease', 'nyl-system')).toEqual([]);
+    expect(() => process.kill(ssh, 0)).toThrow('ESRCH');
+  });
+
+  test('a tunnel that breaks is named, to a lookup too', async () => {
     vi.stubEnv('PATH', host.env.PATH);
     onTestFinished(() => vi.unstubAllEnvs());
     const session = createSession();
     const cluster = await connect(session, local({ host: 'bastion' }));
     onTestFinished(() => cluster.close());
     const { capabilities } = await cluster.discovery();
-    const lookUp = () =>
-      withLookupGateway(session, cluster, { capabilities }, async (path) => {
-        const { server } = JSON.parse(readFileSync(path, 'utf8')).clusters[0].cluster;
-        const { metadata } = await (await fetch(`${server}/api/v1/namespaces/default`)).json();
-        return metadata.name;
-      });
-    const ssh = host.clients().at(-1);
-    process.kill(ssh, 'SIGINT');
-    expect((await lookUp()).result).toBe('default');
-    process.kill(ssh, 'SIGKILL');
-    await expect(lookUp()).rejects.toThrow('the SSH tunnel through bastion has closed');
+    process.kill(host.clients().at(-1), 'SIGKILL');
+    const lookUp = withLookupGateway(session, cluster, { capabilities }, async (path) => {
+      const { server } = JSON.parse(readFileSync(path, 'utf8')).clusters[0].cluster;
+      expect((await fetch(`${server}/api/v1/namespaces/default`)).ok).toBe(true);
+    });
+    await expect(lookUp).rejects.toThrow('the SSH tunnel through bastion has closed');
   });
 });
