@@ -132,7 +132,7 @@ export class Compilation {
       packages: this.#packages,
       secrets: this.#secrets,
       uses: 0,
-      run: {},
+      run: { values: 0 },
       context: {
         Environment: environmentContext(deployment.environment),
         Capabilities: capabilitiesContext(configuredCapabilities(deployment.cluster), false),

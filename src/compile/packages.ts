@@ -3,7 +3,7 @@ import { throwViolations } from '../config/violations.js';
 import { displayPath, lazyLocation, NylError, placed, type Step } from '../model/errors.js';
 import { memo } from '../model/memo.js';
 import type { Session } from '../model/session.js';
-import { mapAt, type Value, type ValueMap } from '../model/value.js';
+import { extentOf, mapAt, type Value, type ValueMap } from '../model/value.js';
 import { readYaml, type YamlDocument } from '../model/yaml/read.js';
 import type { Place, Resolver } from '../sources/sources.js';
 import { readText } from '../system/files.js';
@@ -12,6 +12,9 @@ import { filesContext } from './context.js';
 
 export const MAX_PACKAGE_DEPTH = 100;
 export const MAX_PACKAGE_USES = 50_000;
+export const MAX_RUN_VALUES = 4_000_000;
+/** What a document takes beyond its own values. */
+const VALUES_PER_DOCUMENT = 20;
 
 /** Where a document stands: what its references resolve from, and how the compiler got there. */
 export interface Site {
@@ -36,7 +39,7 @@ export interface Pass {
   sensitive(value: Value): Value;
   uses: number;
   /** Shared by the passes that run side by side. After one has failed, the others render nothing more. */
-  run: { failure?: unknown };
+  run: { values: number; failure?: unknown };
 }
 
 /** The documents themselves, with the items of a `List` in its place. */
@@ -67,6 +70,16 @@ function checkNesting(path: string, { packages }: Site, pass: Pass): void {
   }
 }
 
+/** Each template is within its own limits, but packages can use one another many times. */
+function counted(documents: YamlDocument[], file: string, { run }: Pass): YamlDocument[] {
+  for (const { value } of documents) run.values += VALUES_PER_DOCUMENT + extentOf(value).values;
+  if (run.values <= MAX_RUN_VALUES) return documents;
+  throw new NylError(`the packages of this run print more than ${MAX_RUN_VALUES.toLocaleString('en')} values`, {
+    location: { file },
+    hint: 'look for Package resources or values that multiply, or choose fewer applications with --app',
+  });
+}
+
 /** Finds, loads and renders packages. Each is loaded once a run. */
 export class Packages {
   readonly templates: Templates;
@@ -93,11 +106,11 @@ export class Packages {
       chain = [...chain, { label: `package ${loaded.name}`, location }];
       if (pass.run.failure) throw pass.run.failure;
       const context = { ...pass.context, Values: this.#values(loaded, use, pass), Files: filesContext(loaded.root) };
-      const documents = loaded.templates.flatMap((file) =>
+      const read = (file: string) =>
         spec.templated === false
           ? memo(this.#plainFiles, file, () => readYaml(readText(file), file))
-          : this.templates.render({ root: loaded.root, path: file }, context),
-      );
+          : this.templates.render({ root: loaded.root, path: file }, context);
+      const documents = loaded.templates.flatMap((file) => counted(read(file), file, pass));
       return { documents: flattenLists(documents), site: { place, chain, packages: [...outer.packages, path] } };
     } catch (error) {
       pass.run.failure ??= placed(error, { location: document.locate(['spec', 'package']), chain });

@@ -52,7 +52,7 @@ async function expandAll(names: readonly string[], job: RenderJob): Promise<Expa
   const Environment = environmentContext(deployment.environment);
   const started = new Map<string, Promise<Expanded>>();
 
-  const run = {};
+  const run = { values: 0 };
 
   const expand = async (name: string): Promise<Expanded> => {
     const application = applications.get(name) as Application;

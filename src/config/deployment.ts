@@ -7,7 +7,7 @@ import { suggestion } from '../model/suggest.js';
 import { mapAt, mergeValues, type ValueMap } from '../model/value.js';
 import { pathKind } from '../system/files.js';
 import { type DeploymentFile, readDeploymentFile } from './deployment-file.js';
-import { globTemplates } from './globs.js';
+import { globTemplates, listTemplates } from './globs.js';
 import { toFields } from './kinds.js';
 import type { Target } from './target.js';
 import { readValuesFile, type ValueOverrides, withOverrides } from './values.js';
@@ -166,7 +166,10 @@ export function loadDeployment(
       .map((path) => relocate(path)),
     ...[...(options.valuesFiles ?? []), options.kubeconfig ?? '.'].map((path) => resolve(path)),
   ]);
-  const beside = globTemplates(dir, settings.include ?? ['*.{yaml,yml}'], settings.exclude)
+  const { include, exclude } = settings;
+  const beside = (
+    include || exclude ? globTemplates(dir, include ?? ['*.{yaml,yml}'], exclude) : listTemplates(dir, /\.ya?ml$/)
+  )
     .map((path) => ({ path: resolve(dir, path) }))
     .filter(({ path }) => !notTemplates.has(path));
 

@@ -1,8 +1,8 @@
 import { readdirSync, realpathSync } from 'node:fs';
 import { dirname, posix, resolve } from 'node:path';
-import fastGlob from 'fast-glob';
 import { displayPath, NylError } from '../model/errors.js';
 import { memo } from '../model/memo.js';
+import { pathKind } from '../system/files.js';
 
 export const MAX_GLOB_FOLDERS = 20_000;
 export const MAX_GLOB_CHOICES = 10_000;
@@ -36,6 +36,8 @@ export function globFiles(dir: string, patterns: readonly string[], ignore: read
   if (vast !== undefined) {
     throw new NylError(`the pattern "${vast}" has too many choices in braces`, { hint: 'use "*" for some of them' });
   }
+  // Loaded on first use, which is in the middle of a template for `Files.glob`, where nothing can wait.
+  const fastGlob: typeof import('fast-glob') = require('fast-glob');
   const found = fastGlob.sync([...patterns], {
     cwd: dir,
     ignore: ignore.map(posix.normalize),
@@ -53,4 +55,10 @@ const NOT_RENDERED = /(^|\/)(_|nyl-[^/]*$)/;
 export function globTemplates(dir: string, patterns: readonly string[], ignore?: readonly string[]): string[] {
   const named = new Set(patterns.map(posix.normalize));
   return globFiles(dir, patterns, ignore).filter((path) => !NOT_RENDERED.test(path) || named.has(path));
+}
+
+/** The templates directly in `dir` whose names end in `suffix`. It is the usual case, and far quicker than a glob. */
+export function listTemplates(dir: string, suffix: RegExp): string[] {
+  const names = readdirSync(dir).filter((name) => suffix.test(name) && name[0] !== '.' && !NOT_RENDERED.test(name));
+  return names.filter((name) => pathKind(resolve(dir, name)) !== 'folder').sort();
 }

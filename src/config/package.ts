@@ -4,7 +4,7 @@ import { displayPath, NylError } from '../model/errors.js';
 import { mapAt } from '../model/value.js';
 import { readYaml } from '../model/yaml/read.js';
 import { escapes, pathKind, readText } from '../system/files.js';
-import { globTemplates } from './globs.js';
+import { globTemplates, listTemplates } from './globs.js';
 import { readKind } from './kinds.js';
 import type { Parameters } from './parameters.js';
 import { findYamlFile } from './target.js';
@@ -17,7 +17,13 @@ export interface Package {
   parameters?: Parameters;
 }
 
-const DEFAULT_TEMPLATES = ['*.{yaml,yml}{,.j2}', 'templates/**/*.{yaml,yml}{,.j2}'];
+const SUFFIX = /\.ya?ml(\.j2)?$/;
+
+function templatesOf(dir: string, include: string[] | undefined): string[] {
+  if (include) return globTemplates(dir, include);
+  const nested = pathKind(join(dir, 'templates')) === 'folder' ? globTemplates(dir, ['templates/**']) : [];
+  return [...listTemplates(dir, SUFFIX), ...nested.filter((path) => SUFFIX.test(path))].sort();
+}
 
 function readMetadata(file: string) {
   const [document, extra] = readYaml(readText(file), file);
@@ -32,7 +38,7 @@ function readMetadata(file: string) {
 /** Reads the package at `path`. With `boundary`, none of its files may be a link that leads out of that folder. */
 export async function loadPackage(path: string, boundary: string | undefined): Promise<Package> {
   if (pathKind(path) === 'file') {
-    return { name: basename(path).replace(/\.ya?ml(\.j2)?$/, ''), root: dirname(path), templates: [path] };
+    return { name: basename(path).replace(SUFFIX, ''), root: dirname(path), templates: [path] };
   }
   const confined = (file: string) => {
     if (boundary === undefined || !escapes(boundary, file)) return file;
@@ -48,7 +54,7 @@ export async function loadPackage(path: string, boundary: string | undefined): P
       hint: 'use it through a HelmChart resource',
     });
   }
-  const templates = globTemplates(path, spec?.include ?? DEFAULT_TEMPLATES).map((file) => confined(join(path, file)));
+  const templates = templatesOf(path, spec?.include).map((file) => confined(join(path, file)));
   if (templates.length === 0) {
     throw new NylError(`the package ${displayPath(path)} has no template`, {
       hint: spec?.include

@@ -59,3 +59,16 @@ export function mapAt(parent: Value | undefined, key: string): ValueMap {
   const found = parent instanceof Map ? parent.get(key) : undefined;
   return found instanceof Map ? found : new Map();
 }
+
+/** The size of `value` once it is written out. Every 32 characters of text count as one more value. */
+export function extentOf(value: Value): { values: number; depth: number } {
+  const extent = { values: 0, depth: 0 };
+  const add = (part: Value, depth: number) => {
+    extent.values += typeof part === 'string' ? 1 + (part.length >> 5) : 1;
+    extent.depth = Math.max(extent.depth, depth);
+    if (part instanceof Map) for (const key of part.keys()) extent.values += key.length >> 5;
+    if (part instanceof Map || Array.isArray(part)) for (const item of part.values()) add(item, depth + 1);
+  };
+  add(value, 0);
+  return extent;
+}

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { failure, template } from '../support/cli.js';
 import { writeTree } from '../support/files.js';
-import { application, configMap, deployment, ids, packageMetadata } from '../support/manifests.js';
+import { application, configMap, deployment, ids, packageMetadata, packageUse } from '../support/manifests.js';
 
 const lines = (count, line) => Array.from({ length: count }, (_, index) => line(index)).join('\n');
 const withValues = (text) => ({
@@ -53,6 +53,15 @@ describe.concurrent('input past a limit is refused, with its file', () => {
         lines(20_000, (n) => `k${n}: 1`),
       ),
       /19900 more faults.*nyl-deployment\.yaml/s,
+    ],
+    [
+      'packages that multiply',
+      {
+        ...withValues(''),
+        'p/all.yaml': `{% for _ in range(999) %}\n${packageUse({ package: '../q' })}{% endfor %}`,
+        'q/all.yaml': configMap('a', '{{ range(99999) }}'),
+      },
+      /print more than.*q\/all\.yaml/s,
     ],
     [
       'braces that multiply',

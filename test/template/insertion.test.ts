@@ -162,6 +162,7 @@ describe('idioms', () => {
     ],
     ['{% macro f() %}\na: {{ s }}\nb: 1\n{% endmacro %}k:\n  {{ f().strip() | indent(2) }}', { a: s, b: 1 }],
     ["{% macro f() %}a: X{% endmacro %}k: {{ f() | replace('X', s) }}", `a: ${s}`],
+    ["{% set o = [] %}{% for x in l %}\n  {{ o.append(x) or '' }}{% endfor %}\nk: {{ o }}", l],
     // join in a flow list
     ["k: [{{ [s, n, 'yes', 'x, y'] | join(', ') }}]", [s, 80, 'yes', 'x, y']],
     ["k: [{{ [] | join(', ') }}]", []],

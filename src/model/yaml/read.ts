@@ -12,14 +12,13 @@ import {
 } from 'yaml';
 import { type Location, locationAt, NylError } from '../errors.js';
 import type { Json, Path } from '../json.js';
-import { memo } from '../memo.js';
-import { isUnknown, SpelledNumber, toJson, type Value, type ValueMap } from '../value.js';
+import { extentOf, isUnknown, SpelledNumber, toJson, type Value, type ValueMap } from '../value.js';
 import { MAX_NESTING, MAX_TOKENS, parseYaml, tooDeep } from './parse.js';
 import { resolvePlain } from './scalars.js';
 
 export { MAX_NESTING, parseYaml };
 
-/** For one file. Every 32 characters of text count as one more value. */
+/** For one file. */
 export const MAX_ALIASED_VALUES = 2_000_000;
 
 /** What the aliases of one file have expanded to so far. */
@@ -58,26 +57,6 @@ export function readPlain(text: string): Value {
 }
 
 const CORE_TAG = 'tag:yaml.org,2002:';
-
-interface Extent {
-  values: number;
-  depth: number;
-}
-
-const extents = new WeakMap<object, Extent>();
-
-/** The size that `value` has once it is written out, however many of its parts are shared. */
-function extentOf(value: Value): Extent {
-  if (typeof value === 'string') return { values: 1 + (value.length >> 5), depth: 0 };
-  if (!(value instanceof Map || Array.isArray(value))) return { values: 1, depth: 0 };
-  return memo(extents, value, () => {
-    const parts = (value instanceof Map ? [...value.keys(), ...value.values()] : value).map(extentOf);
-    return {
-      values: parts.reduce((sum, { values }) => sum + values, 1),
-      depth: parts.reduce((deepest, { depth }) => Math.max(deepest, depth + 1), 0),
-    };
-  });
-}
 
 class Converter {
   readonly #anchors = new Map<string, Value>();

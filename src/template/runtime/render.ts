@@ -2,6 +2,7 @@ import type { Block, Context, Template } from 'nunjucks/src/environment.js';
 import nunjucks, { type Frame } from 'nunjucks/src/runtime.js';
 import { NylError } from '../../model/errors.js';
 import { memo } from '../../model/memo.js';
+import { isUnknown } from '../../model/value.js';
 import { GLOBALS } from '../library/globals.js';
 import { captured, sourcePiece } from '../output/markup.js';
 import type { Target } from '../syntax/nodes.js';
@@ -83,6 +84,11 @@ export class Render extends Evaluator {
     reach(site);
     if (value instanceof Markup) return value;
     return value instanceof Undefined && value.lenient ? [] : { value: toValue(value), site };
+  }
+
+  /** `{{ list.append(x) or "" }}` is how templates do without `do`. It prints nothing, not an empty string. */
+  printChange(site: Site, result: Data): Output[number] {
+    return result === null || isUnknown(result) ? [] : this.print(site, result);
   }
 
   printSource(site: Site, text: Data): Output[number] {

@@ -10,6 +10,13 @@ import { errorAt, type SourceFile } from './site.js';
 /** nunjucks' own prologue catches every exception and rewrites it; this one lets them pass. */
 const PROLOGUE = "(env, context, top, runtime, cb) { const r = context.lookup('render'); let parent;\n";
 
+const CHANGING_METHODS = /^(append|clear|extend|insert|remove|reverse|sort|update)$/;
+
+function isChange(call: Node): boolean {
+  if (call.typename !== 'FunCall' || call.callee.typename !== 'LookupVal') return false;
+  return isStringLiteral(call.callee.val) && CHANGING_METHODS.test(call.callee.val.value);
+}
+
 /** Statements. They append pieces to `output`, and each scope has a `frame` of its own. */
 class Compiler extends ExpressionCompiler {
   readonly #blocks: Node<'Block'>[] = [];
@@ -64,6 +71,8 @@ class Compiler extends ExpressionCompiler {
       });
     } else if (value.typename === 'Binary' && value.operator === '*' && isStringLiteral(value.left)) {
       this.code(this.call('printSource', value, value));
+    } else if (value.typename === 'Or' && isChange(value.left) && isStringLiteral(value.right) && !value.right.value) {
+      this.code(this.call('printChange', value, value.left));
     } else this.code(this.call('print', value, value));
   }
 
