@@ -76,7 +76,9 @@ function secretFinder({ body, object }: Change, redactor: Redactor): (text: stri
   const open = once(() => {
     const leaves = [...leavesOf(shown(guard(body, object.masked)))];
     return new Set(
-      leaves.flatMap(([path, value]): readonly Json[] => (/^name(space)?$/.test(`${path.at(-1)}`) ? [...path, value] : path)),
+      leaves.flatMap(([path, value]): readonly Json[] =>
+        /^name(space)?$/.test(`${path.at(-1)}`) ? [...path, value] : path,
+      ),
     );
   });
   return (text) => !redactor.isEmpty && redactor.redactDistinctive(text) !== text && !open().has(text);

@@ -110,6 +110,13 @@ describe('faults', () => {
     expect(paths(repository)).toHaveLength(2);
   });
 
+  test('stops a download that is too large, and does not try it again', async () => {
+    const repository = await repositoryWith(['1.0.0']);
+    repository.archives.set('demo-1.0.0.tgz', Buffer.alloc(101 * 2 ** 20));
+    expect(await refusal(demo(repository, '1.0.0'))).toMatch(/larger than 100 MiB/);
+    expect(paths(repository)).toHaveLength(2);
+  });
+
   test.each([
     ['other bytes than the index lists', () => readFileSync(packChart('other')), {}, /not the one that its repository/],
     ['a web page', () => Buffer.from('<html>'), { digest: undefined }, /not a chart archive/],
