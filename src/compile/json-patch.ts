@@ -17,7 +17,7 @@ function childOf(parent: Json | undefined, key: string): Json | undefined {
 function missing(pointer: string, parent: Json | undefined, key: string): NylError {
   let hint = `add "${key}" with an operation of its own first, or use "merge"`;
   if (Array.isArray(parent)) hint = `the list has ${parent.length} items, counted from 0; "add" appends at "-"`;
-  else if (isObject(parent)) hint = [suggestion(key, Object.keys(parent)), hint].filter(Boolean).join(' Or ');
+  else if (isObject(parent)) hint = [suggestion(key, Object.keys(parent)), hint].filter(Boolean).join('\n  or ');
   return new NylError(`${pointer} does not exist: there is no "${key}"`, { hint });
 }
 

@@ -34,6 +34,10 @@ export function toResources(document: Json, origin: Origin): Resource[] {
     const hint = 'give it apiVersion and kind; if the file is no manifest, start its name with "_"';
     throw invalid('this document is not a Kubernetes object', origin, [], hint);
   }
+  if (stringAt(document, 'apiVersion')?.startsWith('kustomize.config.k8s.io/')) {
+    const hint = 'remove the file, and use the namespace and patches of the application; see docs/migrating.md';
+    throw invalid('this is input for Kustomize, which nyl does not run', origin, ['apiVersion'], hint);
+  }
   if (isList(document)) {
     const items = document.items ?? [];
     if (!Array.isArray(items)) throw invalid('items must be a list', origin, ['items'], 'start each item with "- "');

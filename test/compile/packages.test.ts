@@ -92,6 +92,10 @@ describe('packages', () => {
     [{ 'p/notes.txt': '' }, /the package p has no template/],
     [{ 'p/Chart.yaml': 'name: p' }, /is a Helm chart/],
     [{ 'p/a.yaml': application('b', { package: '.' }) }, /may not produce Applications/],
+    [
+      { 'p/kustomization.yaml': 'apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization' },
+      /input for Kustomize/,
+    ],
     [{ 'p/a.yaml': 'just: data' }, /not a Kubernetes object\n {2}p\/a.yaml:1/],
     [{ 'p/a.yaml': configMap('123') }, /metadata.name must be a string/],
     [{ 'p/a.yaml': `${configMap('a')}sops: {mac: x}` }, /encrypted with SOPS/],

@@ -223,6 +223,7 @@ test.each([
   [{ merge: { spec: { $retainKeys: ['volumes'], hostname: 'private' } } }, 'is set but not retained'],
   [{ merge: { metadata: { name: null } } }, 'has no name'],
   [op('add', '/spec/tolerattions/-'), 'did you mean "tolerations"?'],
+  [op('replace', '/metadata/zone'), /choose from: .*\n {2}or add "zone"/],
   [op('replace', '/spec/containers/-'), 'the list has 2 items'],
   [op('replace', '/spec/containers/length'), 'does not exist'],
   [op('add', '/spec/containers/3'), 'does not exist'],

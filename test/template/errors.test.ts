@@ -26,6 +26,7 @@ describe('each error has its place and a next step', () => {
   test.each([
     ['k: {{ values.port }}', 'main.yaml:1:7', 'did you mean "Values"?'],
     ['k: {{ port }}', 'main.yaml:1:7', 'did you mean "Values.port"?'],
+    ['k: {{ instance }}', 'main.yaml:1:7', '{% raw %}'],
     ['k: {{ Values.my-key }}', 'main.yaml:1:7', '["my-key"]'],
     ['k: {{ Values.a.b.c }}', 'main.yaml:1:7', 'Values.a is not defined'],
     ['k: {{ Values.port.b }}', 'main.yaml:1:7', 'in a number'],

@@ -39,11 +39,12 @@ function namesIn(frame: Frame | undefined): string[] {
   return frame ? [...Object.keys(frame.variables), ...namesIn(frame.parent)] : [];
 }
 
-function variableHint(name: string, frame: Frame): string | undefined {
+function variableHint(name: string, frame: Frame): string {
   const values = frame.lookup('Values');
   if (values instanceof Map && values.has(name)) return `did you mean "Values.${name}"?`;
   const close = nearest(name, namesIn(frame));
-  return FOREIGN_NAMES.get(name) ?? (close && `did you mean "${close}"?`);
+  const otherwise = 'values are under "Values"; text for another program goes between {% raw %} and {% endraw %}';
+  return FOREIGN_NAMES.get(name) ?? (close ? `did you mean "${close}"?` : otherwise);
 }
 
 /** What the generated code calls for expressions. */
