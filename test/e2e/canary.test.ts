@@ -107,8 +107,10 @@ test('only `template` shows a secret', { timeout: 300_000 }, async () => {
   await run(`images push ${bundle}`, 1);
 
   for (const fault of ['yaml', 'template', 'chart']) {
-    for (const command of ['template', 'check', 'lock', 'images', 'diff', 'apply'])
+    for (const command of ['template', 'check', 'images', 'diff', 'apply', `bundle -o ${bundle}`])
       await run(`${command} --set fault=${fault}`, 1);
+    // Locking renders no chart.
+    await run(`lock --set fault=${fault}`, fault === 'chart' ? 0 : 1);
   }
   for (const command of ['diff -o json', 'diff -o markdown', 'apply']) await run(`${command} --set fault=server`, 1);
 
