@@ -133,11 +133,17 @@ class Claim implements Lease {
   async #keepRenewing(): Promise<void> {
     const released = this.#released.signal;
     const giveUp = () => this.#lose('it could not be renewed in time');
-    const deadline = setTimeout(giveUp, this.#durationMs * GIVE_UP_AFTER).unref();
+    // Others count from when a renewal arrived, which can be long before its answer does.
+    const giveUpCountingFrom = (sent: number) =>
+      setTimeout(giveUp, Math.max(0, sent + this.#durationMs * GIVE_UP_AFTER - performance.now())).unref();
+    let deadline = giveUpCountingFrom(performance.now());
     while (!released.aborted && !this.signal.aborted) {
       try {
         await sleep(this.#durationMs * RENEW_EVERY, undefined, { signal: released, ref: false });
-        if (await this.#write(released)) deadline.refresh();
+        const sent = performance.now();
+        const isOurs = await this.#write(released);
+        clearTimeout(deadline);
+        if (isOurs) deadline = giveUpCountingFrom(sent);
         else this.#lose(this.#live ? `it now belongs to ${holderOf(this.#live)}` : 'someone deleted it');
       } catch {
         // The deadline decides when faults have lasted too long.
