@@ -55,6 +55,8 @@ export interface Change {
   isUnchecked?: boolean;
   notes: string[];
   refusal?: NylError;
+  /** Whose the object is, if it was refused for that. */
+  holder?: string;
 }
 
 export const isWrite = ({ action }: Change) => action !== 'none';
@@ -66,14 +68,15 @@ export function isUntouched(entry: Entry, live: JsonObject): boolean {
   return entry.writes !== undefined && hasStatusWrites(live) && writesDigest(live) === entry.writes;
 }
 
-function notOurs(object: Desired, live: JsonObject, owner: Owner): NylError {
+function notOurs(object: Desired, live: JsonObject, owner: Owner): Pick<Change, 'refusal' | 'holder'> {
   const { by, label } = holderOf(live, owner);
   const hints = {
     deployment: 'pass --adopt to take it over in place; that is also how to rename a deployment',
     helm: 'pass --adopt to take it over in place, and do not run helm uninstall afterwards',
     nobody: 'pass --adopt to take it over in place, or give this one another name',
   };
-  return refusal(object, `${describeId(object.id)} already exists and belongs to ${label}`, hints[by]);
+  const message = `${describeId(object.id)} already exists and belongs to ${label}`;
+  return { refusal: refusal(object, message, hints[by]), holder: label };
 }
 
 function creation(object: Desired, entry: Entry | undefined, owner: Owner): Change {
@@ -110,7 +113,7 @@ export function triage(
     .filter(isPredecessor)
     .map(({ manager }) => manager);
   if (adopt) return { ...change, action: 'adopt', cause: 'source', supersedes };
-  if (!isNamespace(object.id)) return { ...change, action: 'adopt', refusal: notOurs(object, live, owner) };
+  if (!isNamespace(object.id)) return { ...change, action: 'adopt', ...notOurs(object, live, owner) };
   const isBare = !['labels', 'annotations'].some((field) => valueAt(object.body, 'metadata', field));
   return { ...change, tenure: 'borrowed', body: object.body, action: isBare && !entry ? 'none' : action };
 }

@@ -61,7 +61,8 @@ function draft(
   const objects = settled.flatMap((release) => release.objects).filter((object) => !isHook(object));
   const changes = objects.map((object): Change => {
     const change = triage(object, liveOf(object.id), facts.entryOf(settings.name, object.id), facts);
-    return { ...change, refusal: faultIn(object, handedOver) ?? change.refusal };
+    const fault = faultIn(object, handedOver);
+    return fault ? { ...change, refusal: fault, holder: undefined } : change;
   });
   if (shared && !objects.some(({ id }) => keyOf(id) === keyOf(shared.id))) {
     changes.unshift(triageShared(shared, liveOf(shared.id), facts.entryOf(settings.name, shared.id), owner));

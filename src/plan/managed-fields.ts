@@ -20,7 +20,7 @@ export function writersOf(live: JsonObject): Writer[] {
   }));
 }
 
-const DEPLOY_TOOLS = /^(helm[34]?|kubectl|kubectl-(client-side-apply|create|last-applied)|before-first-apply)$/;
+const DEPLOY_TOOLS = /^(helm[34]?|kluctl|kubectl|kubectl-(client-side-apply|create|last-applied)|before-first-apply)$/;
 const HAND_TOOLS = /^(kubectl(-.*)?|oc|k9s|dashboard|headlamp|Mozilla|node|node-fetch|undici|curl|unknown|nyl(:.*)?)$/;
 
 /** Anything but the tools that people change objects with. It would undo our write, so that is not forced. */

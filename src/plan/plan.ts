@@ -1,6 +1,7 @@
 import type { ApplicationSettings } from '../model/application.js';
-import type { NylError } from '../model/errors.js';
-import type { ResourceId } from '../model/resource.js';
+import { NylError } from '../model/errors.js';
+import { memo } from '../model/memo.js';
+import { describeId, type ResourceId } from '../model/resource.js';
 import { type Change, isWrite } from './change.js';
 import type { Entry, HookEvent, Inventory, ReleaseRecord } from './inventory.js';
 import type { Removal } from './removals.js';
@@ -55,9 +56,20 @@ export const hooksOf = ({ releases }: ApplicationPlan) => releases.flatMap(({ pr
 export const writesObjects = (application: ApplicationPlan) =>
   application.changes.some(isWrite) || hooksOf(application).length > 0;
 
+/** A release that is yet to be adopted is one problem, however many objects it has. */
+function refusalsByHolder(changes: readonly Change[]): NylError[] {
+  const groups = new Map<unknown, Change[]>();
+  for (const change of changes) memo(groups, change.holder ?? change, () => []).push(change);
+  return [...groups.values()].flatMap(([first, ...rest]) => {
+    if (!first?.refusal) return [];
+    const lines = rest.map(({ object }) => `\nso does ${describeId(object.id)}`);
+    return new NylError(first.refusal.message + lines.join(''), first.refusal);
+  });
+}
+
 export function refusalsIn(application: ApplicationPlan): NylError[] {
   const changes = [...application.changes, ...hooksOf(application)];
-  return [...application.refusals, ...changes.flatMap(({ refusal }) => refusal ?? [])];
+  return [...application.refusals, ...refusalsByHolder(changes)];
 }
 
 export const refusalsOf = (plan: Plan) => [...plan.applications.flatMap(refusalsIn), ...plan.refusals];

@@ -12,6 +12,12 @@ const PROTECTED_KINDS = new Map([
   ['PersistentVolumeClaim', 'pvc'],
 ]);
 
+const KEEP_ANNOTATIONS = {
+  'nyl/lifecycle': 'orphan',
+  'helm.sh/resource-policy': 'keep',
+  'kluctl.io/skip-delete': 'true',
+};
+
 export const isProtectedKind = (id: ResourceId) => PROTECTED_KINDS.has(groupKind(id));
 export const isClaim = (id: ResourceId) => groupKind(id) === 'PersistentVolumeClaim';
 
@@ -32,9 +38,8 @@ export function protectionOf(id: ResourceId, object: JsonObject, stakes: Stakes 
 
 /** The annotation by which an object asks never to be deleted, if it has one. */
 export function keepAnnotation(object: JsonObject): string | undefined {
-  const says = (name: string, value: string) => annotationOf(object, name)?.trim().toLowerCase() === value;
-  if (says('nyl/lifecycle', 'orphan')) return 'nyl/lifecycle: orphan';
-  return says('helm.sh/resource-policy', 'keep') ? 'helm.sh/resource-policy: keep' : undefined;
+  const says = ([name, value]: [string, string]) => annotationOf(object, name)?.trim().toLowerCase() === value;
+  return Object.entries(KEEP_ANNOTATIONS).find(says)?.join(': ');
 }
 
 export const permitFlag = ({ kind, name }: ResourceId) => `--prune-protected ${kind}/${name}`;

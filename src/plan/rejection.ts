@@ -49,18 +49,22 @@ function conflictError(change: Change, conflicts: ReturnType<typeof conflictsIn>
   );
 }
 
+function hintFor({ status, detail }: Rejection): string {
+  if (status === 403) return "check this account's rights, and the cluster's quotas and policies";
+  if (status === 404) return 'define the Namespace, or set createNamespace: true on the application';
+  return detail.includes('failed calling webhook')
+    ? "look at that webhook's Pods and Service; if this deployment installs it, name that application in dependsOn"
+    : 'correct the manifest; nyl check finds many such faults without a cluster';
+}
+
 export function rejectionError(change: Change, rejection: Rejection): NylError {
   const conflicts = conflictsIn(rejection);
   if (conflicts.length > 0) return conflictError(change, conflicts);
   const path = rejection.causes[0]?.field?.match(/[^.[\]]+/g)?.map((step) => (/^\d+$/.test(step) ? +step : step));
-  const hints: Record<number, string> = {
-    403: "check this account's rights, and the cluster's quotas and policies",
-    404: 'define the Namespace, or set createNamespace: true on the application',
-  };
   return refusal(
     change.object,
     `the cluster refused ${describeId(change.object.id)}: ${scrubbed(rejection.detail, change)}`,
-    hints[rejection.status] ?? 'correct the manifest; nyl check finds many such faults without a cluster',
+    hintFor(rejection),
     path,
   );
 }

@@ -19,6 +19,8 @@ const CAUSES = {
 };
 /** Past this, finding the shortest diff takes longer than reading all of both texts. */
 const MAX_EDITS = 2000;
+/** CRDs and dashboards run to thousands of lines, which would bury the rest of a plan. */
+const MAX_MANIFEST_LINES = 200;
 
 /** One line that cannot steer a terminal. */
 export function printable(text: string): string {
@@ -50,6 +52,13 @@ function fieldLines({ path, before, after }: FieldChange): Line[] {
   return text ?? [...valueLines('-', path, before), ...valueLines('+', path, after)];
 }
 
+function manifestLines(manifest: Json): Line[] {
+  const lines = yamlLines(manifest);
+  const shown = lines.slice(0, MAX_MANIFEST_LINES).map((line) => `+   ${line}`);
+  const more = lines.length - shown.length;
+  return more > 0 ? [...shown, `#   and ${more} more lines, which -o json shows`] : shown;
+}
+
 function objectLines(change: ObjectResult, detail: Detail): Line[] {
   const { action, cause, event, notes, fields = [], manifest } = change;
   const why = event ?? (cause && !['orphan', 'forget', 'delete'].includes(action) ? CAUSES[cause] : undefined);
@@ -57,7 +66,7 @@ function objectLines(change: ObjectResult, detail: Detail): Line[] {
     `${SIGNS[action]} ${action} ${describeId(change)}${why ? ` (${why})` : ''}`,
     ...notes.map((note) => `#   ${note}`),
     ...(detail === 'objects' ? [] : fields.flatMap(fieldLines)),
-    ...(detail === 'manifests' && manifest !== undefined ? yamlLines(manifest).map((line) => `+   ${line}`) : []),
+    ...(detail === 'manifests' && manifest !== undefined ? manifestLines(manifest) : []),
   ];
 }
 

@@ -5,7 +5,7 @@ import { applicationLines, type Detail, printable, summary, tally, title } from 
 export const MAX_MARKDOWN_LENGTH = 60_000;
 
 const DETAILS: Detail[] = ['manifests', 'fields', 'objects'];
-const SHORTENED = '_Shortened to fit in a comment. `nyl diff` shows all of it._';
+const SHORTENED = '_Shortened to fit in a comment. `nyl diff -o json` shows all of it._';
 
 function fenceFor(text: string, shortest: number): string {
   const longest = (text.match(/`+/g) ?? []).reduce((length, run) => Math.max(length, run.length), 0);

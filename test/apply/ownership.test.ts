@@ -48,6 +48,31 @@ describe('adoption', () => {
     },
   );
 
+  test("Kluctl's fields are taken over, and what it was told to keep is kept", async () => {
+    const project = bench.project('from-kluctl');
+    const labels = { 'kluctl.io/discriminator': 'shop' };
+    const precious = configMap('precious', {}, { annotations: { 'kluctl.io/skip-delete': 'true' } });
+    await project.plant(configMap('web', { changed: '1', dropped: '1' }, { labels }), 'kluctl');
+    await project.plant(precious, 'kluctl');
+    const web = configMap('web', { changed: '2' });
+    await project.source({ web: [web, precious] }).apply(ADOPT);
+    const { data, metadata } = await project.get('ConfigMap', 'web');
+    expect([data, metadata.labels]).toEqual([{ changed: '2' }, { 'nyl/deployment': 'from-kluctl' }]);
+    await project.source({ web: [web] }).apply({ prune: true });
+    expect(await project.get('ConfigMap', 'precious')).toBeDefined();
+  });
+
+  test('objects of one holder are refused in one error that names them all', async () => {
+    const annotations = { 'meta.helm.sh/release-name': 'old' };
+    const project = bench.project('many').source({ web: ['a', 'b', 'c', 'd'].map((name) => configMap(name)) });
+    for (const name of ['a', 'b', 'c']) await project.plant(configMap(name, {}, { annotations }));
+    await project.plant(configMap('d'));
+    const message = await refusal(project.apply());
+    expect(message).toContain('"old"\n  so does ConfigMap many/b\n  so does ConfigMap many/c\n');
+    expect(message).toContain('ConfigMap many/d already exists and belongs to no deployment');
+    expect(message.match(/^error: /gm)).toHaveLength(2);
+  });
+
   test('the plan shows the fields that adoption removes, and those of other tools stay', async () => {
     const project = bench.project('inherit').source({ web: [workload('web', { env: { A: '1' } })] });
     await kube.namespace('inherit');

@@ -6,6 +6,7 @@ import { triage } from '../../src/plan/change.js';
 import { fitsInSecret, fromSecret, inventoryName, toSecret } from '../../src/plan/inventory.js';
 import { writesDigest } from '../../src/plan/managed-fields.js';
 import { ownerLabels } from '../../src/plan/owner.js';
+import { rejectionError } from '../../src/plan/rejection.js';
 import { planRemovals } from '../../src/plan/removals.js';
 import { desired, live, manifest, owner } from './support.js';
 
@@ -104,4 +105,10 @@ describe('an inventory', () => {
       { seed: 1 },
     );
   });
+});
+
+test('a webhook that does not answer is not blamed on the manifest', () => {
+  const detail = 'Internal error occurred: failed calling webhook "check.example.com": connection refused';
+  const { hint } = rejectionError(triage(object, undefined, undefined, { owner }), { status: 500, detail, causes: [] });
+  expect(hint).toMatch(/webhook.*dependsOn/);
 });

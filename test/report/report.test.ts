@@ -84,3 +84,9 @@ test('Markdown gives up manifests, then fields, then sections, to fit in a comme
     true,
   ]);
 });
+
+test('a plan shows only the start of a very long new object', () => {
+  const manifest = { data: Object.fromEntries(Array.from({ length: 1000 }, (_, index) => [`k${index}`, index])) };
+  const text = formatText(result([application('web', [change({ action: 'create', manifest })])]));
+  expect(text).toContain('+     k198: 198\n#   and 801 more lines, which -o json shows\n');
+});
