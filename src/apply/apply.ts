@@ -1,4 +1,4 @@
-import { throwAll } from '../model/errors.js';
+import { NylError, throwAll } from '../model/errors.js';
 import { keyOf } from '../model/resource.js';
 import { needsRun } from '../plan/bookkeeping.js';
 import { isNamespace } from '../plan/manifest.js';
@@ -14,8 +14,7 @@ import type { Target } from './target.js';
 import { type Prepared, transact } from './transaction.js';
 import { Poller } from './wait.js';
 
-function postponed(removals: readonly Removal[]): Removal[] {
-  const reason = 'nothing is pruned after a failure';
+function postponed(removals: readonly Removal[], reason: string): Removal[] {
   return removals.flatMap((removal) => {
     if (removal.action === 'forget') return [];
     return removal.action === 'delete' ? { ...removal, action: 'keep', reason } : removal;
@@ -34,8 +33,16 @@ async function run(target: Target, plan: Plan, inventories: Inventories): Promis
   );
   const isDue = ({ entry, action, application }: Removal) =>
     action === 'delete' ? !wantedBy.has(keyOf(entry)) : wantedBy.get(keyOf(entry)) !== application;
-  const removals = errors.length > 0 ? postponed(plan.removals) : plan.removals.filter(isDue);
-  if (errors.length === 0) await prune(poller, applications.inventories.values(), removals, plan.vanished);
+  let removals =
+    errors.length > 0 ? postponed(plan.removals, 'nothing is pruned after a failure') : plan.removals.filter(isDue);
+  try {
+    if (errors.length === 0) await prune(poller, applications.inventories.values(), removals, plan.vanished);
+  } catch (error) {
+    target.signal?.throwIfAborted();
+    if (!(error instanceof NylError)) throw error;
+    errors.push(error);
+    removals = postponed(removals, 'pruning did not finish, so it may still be there');
+  }
   return { result: outline({ ...plan, applications: plans, removals }, factsOf(target, errors, outcomes)), errors };
 }
 

@@ -33,9 +33,12 @@ function upcomingIn(drafts: readonly Draft[]): Upcoming {
   const hooks = drafts.flatMap(({ releases }) => releases.flatMap(({ objects }) => objects.filter(isHook)));
   const created = [...writes.filter(({ action }) => action === 'create').map(({ object }) => object), ...hooks];
   const definitions = [...writes.map(({ object }) => object), ...hooks].filter(({ id }) => isDefinition(id));
+  const defined = definitions.flatMap(({ body }) => summarize(body).defines ?? []);
+  const limits = writes.filter(({ object }) => ['ResourceQuota', 'LimitRange'].includes(groupKind(object.id)));
   return {
     namespaces: new Set(created.filter(({ id }) => isNamespace(id)).map(({ id }) => id.name)),
-    kinds: new Set(definitions.flatMap(({ body }) => summarize(body).defines ?? []).map(groupKind)),
+    kinds: new Map(defined.map((kind) => [groupKind(kind), kind.versions])),
+    limits: new Set(limits.map(({ object }) => object.id.namespace)),
     mayInstallKinds: false,
     isGuess: false,
   };

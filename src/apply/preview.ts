@@ -6,6 +6,7 @@ import { groupKind } from '../model/resource.js';
 import { type Change, withOutcome } from '../plan/change.js';
 import { refusal } from '../plan/desired.js';
 import { withoutInherited } from '../plan/managed-fields.js';
+import { without } from '../plan/manifest.js';
 import { uidOf } from '../plan/owner.js';
 import { isContained, overlay, withValue } from '../plan/paths.js';
 import {
@@ -25,8 +26,10 @@ import { managerOf, onlyIfAbsent } from './write.js';
 /** What will be there by the time that an object is written, though it is not now. */
 export interface Upcoming {
   namespaces: ReadonlySet<string>;
-  /** By `groupKind`, the kinds whose CRDs the run writes. */
-  kinds: ReadonlySet<string>;
+  /** By `groupKind`, the versions of the kinds whose CRDs the run writes. */
+  kinds: ReadonlyMap<string, readonly string[]>;
+  /** The namespaces in which it writes a ResourceQuota or a LimitRange. */
+  limits: ReadonlySet<string | undefined>;
   /** A dependency or a hook runs first, and may install any kind. */
   mayInstallKinds: boolean;
   /** The object holds stubs, which the server may refuse where it would take the secrets. */
@@ -35,9 +38,9 @@ export interface Upcoming {
 
 /** A guess at the outcome. It misses fields that have left the source, so it can rule out drift but no other change. */
 function unchecked(change: Change): Change {
-  const { live, supersedes = [], body, action, cause } = change;
+  const { live, supersedes = [], clears = [], body, action, cause } = change;
   if (action === 'update' && cause === 'drift' && isContained(body, live)) return { ...change, action: 'none' };
-  const after = overlay(live && withoutInherited(live, supersedes), body) as JsonObject;
+  const after = overlay(live && without(withoutInherited(live, supersedes), clears), body) as JsonObject;
   return { ...change, after, isUnchecked: true };
 }
 
@@ -79,6 +82,17 @@ async function tryOnServer(target: Target, change: Change): Promise<Change> {
   return withOutcome(change, supersedes ? await afterInheriting(target, applied, supersedes) : applied);
 }
 
+/** The server validates a new object before it notices that the name is taken. */
+function isValidAlone({ cluster }: Target, { body }: Change): Promise<boolean> {
+  return cluster.create(body, { dryRun: true }).then(
+    () => true,
+    (error) => {
+      if (!(error instanceof ApiError)) throw error;
+      return !isInvalid(error) || error.causes.every(({ message }) => message?.includes('already allocated'));
+    },
+  );
+}
+
 async function afterRejection(target: Target, change: Change, error: ApiError, upcoming: Upcoming): Promise<Change> {
   const { action, object, live } = change;
   // A hook's last run is still there.
@@ -92,9 +106,10 @@ async function afterRejection(target: Target, change: Change, error: ApiError, u
     return unchecked(afterImmutable(change, error, target.options, owners.has(uidOf(live) ?? '')));
   }
   const repaired = isInvalid(error) && afterClash(change, error);
-  if (repaired) return unchecked(repaired);
+  if (repaired && (await isValidAlone(target, change))) return unchecked(repaired);
   const lacksNamespace = error.status === 404 && error.subject.kind === 'namespaces';
-  const mayPass = upcoming.isGuess || upcoming.kinds.has(groupKind(object.id)) || needsOthers(error);
+  const isOverLimit = upcoming.limits.has(object.id.namespace) && /quota|usage per/.test(error.detail);
+  const mayPass = upcoming.isGuess || isOverLimit || upcoming.kinds.has(groupKind(object.id)) || needsOthers(error);
   const isForbidden = error.status === 403 && / cannot \w+ resource /.test(error.detail);
   if (isForbidden ? target.options.isReadOnly : mayPass && !lacksNamespace) return unchecked(change);
   return { ...change, refusal: rejectionError(change, error) };
@@ -103,7 +118,13 @@ async function afterRejection(target: Target, change: Change, error: ApiError, u
 /** `change` with its outcome, or its refusal, from a dry run. */
 export async function preview(target: Target, change: Change, upcoming: Upcoming): Promise<Change> {
   const { object, action } = change;
-  const isKindComing = upcoming.kinds.has(groupKind(object.id));
+  const versions = upcoming.kinds.get(groupKind(object.id));
+  const { version = '' } = refOf(change.body);
+  if (versions && !versions.includes(version)) {
+    const message = `the CRD of ${object.id.kind} will not serve version ${version}`;
+    return { ...change, refusal: refusal(object, message, `it has ${versions.join(', ')}`, ['apiVersion']) };
+  }
+  const isKindComing = versions !== undefined;
   const isNamespaceComing = action === 'create' && upcoming.namespaces.has(object.id.namespace ?? '');
   try {
     if (!isNamespaceComing) return await tryOnServer(target, change);

@@ -4,7 +4,7 @@ import { stringAt } from '../model/json.js';
 import type { Redactor } from '../model/redactor.js';
 import { groupKind, keyOf, type ResourceId } from '../model/resource.js';
 import { type Desired, desiredByRelease, isHook, toDesired } from '../plan/desired.js';
-import type { Entry } from '../plan/inventory.js';
+import type { Entry, Inventory } from '../plan/inventory.js';
 import { type Mask, masksIdentity, mergeMasks } from '../plan/masks.js';
 import { withValue } from '../plan/paths.js';
 import { type ComparedRelease, compareRelease, eventOf, objectsToRead } from '../plan/release.js';
@@ -109,6 +109,20 @@ async function readSharedNamespaces(applications: Surveyed[], live: Observation,
   }
 }
 
+/** A release whose application has left the source goes on in the one that has it now, as it would under Helm. */
+function withRenamed({ compilation }: Target, inventories: Inventories, names: readonly string[]): Inventories {
+  const inSource = new Set(compilation.applications.map(({ name }) => name));
+  const vanished = [...inventories.values()].filter((each) => !inSource.has(each.application) && !each.handedOver);
+  const left = vanished.flatMap(({ releases }) => releases.filter(({ chart }) => chart));
+  const [first] = vanished;
+  if (!first || left.length === 0) return inventories;
+  const heirs = names.map((name): [string, Inventory] => {
+    const own = inventories.get(name) ?? { ...first, application: name, objects: [], releases: [] };
+    return [name, { ...own, releases: [...own.releases, ...left] }];
+  });
+  return new Map([...inventories, ...heirs]);
+}
+
 /** Keeps the names that were made from a secret out of results and messages. */
 function hideNames(
   target: Target,
@@ -127,12 +141,13 @@ function hideNames(
 export async function survey(
   target: Target,
   names: readonly string[],
-  inventories: Inventories,
-  current = inventories,
+  recorded: Inventories,
+  current = recorded,
 ): Promise<Survey> {
+  const inventories = withRenamed(target, recorded, names);
   const live = new Observation(target.cluster, target.owner);
-  const entryOf = entryFinder(inventories);
-  for (const { application, objects } of inventories.values()) hideNames(target, application, objects);
+  const entryOf = entryFinder(recorded);
+  for (const { application, objects } of recorded.values()) hideNames(target, application, objects);
   const look = async (upgrades?: ReadonlySet<string>) => {
     const samples = await target.renderer.sample(names, { ...sampleJob(inventories, upgrades), inventories: current });
     const applications = samples.map((sampled): Surveyed => {

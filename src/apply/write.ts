@@ -2,7 +2,7 @@ import pRetry from 'p-retry';
 import { refOf } from '../kube/cluster.js';
 import { ApiError, hasStatus } from '../kube/errors.js';
 import { FIELD_MANAGER } from '../model/field-manager.js';
-import { type JsonObject, stringAt } from '../model/json.js';
+import { type JsonObject, type Path, stringAt, valueAt } from '../model/json.js';
 import { describeId } from '../model/resource.js';
 import type { Change } from '../plan/change.js';
 import { refusal } from '../plan/desired.js';
@@ -40,12 +40,23 @@ async function create({ cluster, owner, signal }: Target, change: Change): Promi
 }
 
 /** Until the fields of Helm and kubectl are ours, removing one from the source would not remove it. */
-async function inheritFields({ cluster, signal }: Target, { body, supersedes = [] }: Change): Promise<void> {
+async function inheritFields(
+  { cluster, signal }: Target,
+  body: JsonObject,
+  supersedes: readonly string[],
+): Promise<void> {
   const live = await cluster.get(refOf(body));
   const managedFields = live && inheritedManagedFields(live, supersedes);
   if (!managedFields) return;
   const resourceVersion = stringAt(live, 'metadata', 'resourceVersion') ?? '';
   await cluster.patch(refOf(body), { metadata: { resourceVersion, managedFields } }, { signal });
+}
+
+/** The fields beside a default change with it, or the server would put it back. */
+function clearing({ body, clears = [] }: Change): JsonObject {
+  const withSiblings = (patch: JsonObject, path: Path) =>
+    withValue(patch, path.slice(0, -1), valueAt(body, ...path.slice(0, -1)));
+  return clears.reduce((patch, path) => withValue(patch, path, null), clears.reduce(withSiblings, {}));
 }
 
 async function send(target: Target, change: Change, waiter: Waiter): Promise<JsonObject> {
@@ -56,8 +67,13 @@ async function send(target: Target, change: Change, waiter: Waiter): Promise<Jso
     await waiter.untilGone([{ ref: refOf(body), uid: uidOf(live) }]);
   }
   if (action === 'create' || action === 'replace') return create(target, change);
-  if (change.supersedes?.length) {
-    await pRetry(() => inheritFields(target, change), {
+  const supersedes = [...(change.supersedes ?? [])];
+  if (change.clears?.length) {
+    await cluster.patch(refOf(body), clearing(change), { signal });
+    supersedes.push(FIELD_MANAGER);
+  }
+  if (supersedes.length > 0) {
+    await pRetry(() => inheritFields(target, body, supersedes), {
       minTimeout: 20,
       shouldRetry: ({ error }) => hasStatus(error, 409),
     });
@@ -65,10 +81,12 @@ async function send(target: Target, change: Change, waiter: Waiter): Promise<Jso
   return cluster.apply(body, { force, signal, fieldManager: managerOf(owner, change) });
 }
 
-/** A new kind, or a new namespace's ServiceAccount, is there a moment after it is announced. */
+/** A new kind, a new namespace's ServiceAccount, a binding's Role or a raised quota is there a moment later. */
 const isEarly = (error: unknown) =>
   hasStatus(error, 403, 404) &&
-  /serviceaccount .* not found|could not find the requested resource|^HTTP 404/.test(error.detail);
+  /(serviceaccount|role(binding)?s\.rbac\S+) .* not found|exceeded quota|status unknown for quota|could not find the requested resource|^HTTP 404/.test(
+    error.detail,
+  );
 
 /** Carries out one change, and gives the object as the server has it then. */
 export async function write(target: Target, change: Change, waiter: Waiter): Promise<JsonObject> {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { NylError } from '../model/errors.js';
-import { type JsonObject, stringAt, valueAt } from '../model/json.js';
+import { type JsonObject, type Path, stringAt, valueAt } from '../model/json.js';
 import { describeId } from '../model/resource.js';
 import { type Desired, refusal } from './desired.js';
 import { digestOf } from './digest.js';
@@ -9,6 +9,7 @@ import { hasStatusWrites, isPredecessor, writersOf, writesDigest } from './manag
 import { comparable, isNamespace, withLabels } from './manifest.js';
 import { mergeMasks } from './masks.js';
 import { holderOf, isOurs, isTerminating, type Owner, ownerLabels, uidOf } from './owner.js';
+import { isContained } from './paths.js';
 
 /** What a run is allowed to do. Each is the flag of that name. */
 export interface Permissions {
@@ -41,6 +42,8 @@ export interface Change {
   force: boolean;
   /** Field managers whose fields become ours first, so that the apply removes those that the source lacks. */
   supersedes?: readonly string[];
+  /** Defaults that nobody owns, and that rule out what the source now says. An apply cannot remove them. */
+  clears?: readonly Path[];
   /**
    * For a Namespace that is not ours alone. `shared` comes from `createNamespace`, and is only ever created. `echo`
    * is the same when another application creates it in this run. `borrowed` was there before.
@@ -133,7 +136,13 @@ export function triageShared(
 
 /** `change` with its outcome. An update that alters nothing is none. */
 export function withOutcome(change: Change, after: JsonObject): Change {
-  const { action, live } = change;
-  const isIdle = action === 'update' && live && isDeepStrictEqual(comparable(live), comparable(after));
+  const { action, live, body } = change;
+  // A kind without a status subresource takes `status` from the manifest like any other field.
+  const holdsStatus = (state: JsonObject) => body.status === undefined || isContained(body.status, state.status);
+  const isIdle =
+    action === 'update' &&
+    live &&
+    isDeepStrictEqual(comparable(live), comparable(after)) &&
+    (holdsStatus(live) || !holdsStatus(after));
   return isIdle ? { ...change, action: 'none' } : { ...change, after };
 }

@@ -149,7 +149,7 @@ type Parts = Pick<ApplicationResult, 'name' | 'changes' | 'unchanged' | 'notes'>
 
 function applicationResult({ name, ...parts }: Parts, { outcomes }: OutlineFacts): ApplicationResult {
   const outcome = outcomes?.get(name);
-  if (outcome?.state === 'skipped') return { name, ...outcome, ...parts, changes: [] };
+  if (outcome?.state === 'skipped') return { name, ...outcome, ...parts, changes: [], notes: [] };
   if (outcome?.state === 'failed') return { name, state: 'failed', reason: outcome.error.message, ...parts };
   const state = outcomes ? 'succeeded' : 'planned';
   return { name, state: parts.changes.some(isEffective) ? state : 'unchanged', ...parts };

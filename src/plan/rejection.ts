@@ -1,4 +1,5 @@
 import type { NylError } from '../model/errors.js';
+import { type Path, valueAt } from '../model/json.js';
 import { describeId } from '../model/resource.js';
 import type { Change, Permissions } from './change.js';
 import { refusal } from './desired.js';
@@ -80,16 +81,25 @@ export function afterConflict(change: Change, rejection: Rejection, { forceConfl
 }
 
 /**
- * Changing a list item's key by hand, such as a port, makes it another item. Ours would come back beside it, and the
- * two may clash. Then the fields of that edit have to go.
+ * An object that is valid by itself can clash with what the live one has beside our fields: a port that was changed by
+ * hand or by the tool before us, which makes it another list item, or a default such as `strategy.rollingUpdate`.
+ * Those fields have to go first.
  */
 export function afterClash(change: Change, { causes }: Rejection): Change | undefined {
-  const { live, cause } = change;
-  if (!live || cause !== 'drift') return undefined;
-  const lists = causes.map(({ field = '' }) => field.replace(/\[.*/, '').split('.'));
-  const writers = lists.flatMap((path) => ownersOf(live, path));
-  const editors = writers.filter((writer) => !isNyl(writer) && !isController(writer.manager));
-  return editors.length > 0 ? { ...change, force: true, supersedes: editors.map(({ manager }) => manager) } : undefined;
+  const { live, body, cause, supersedes = [] } = change;
+  if (!live || causes.some(({ message = '' }) => IMMUTABLE.test(message))) return undefined;
+  const managers = new Set(supersedes);
+  const clears: Path[] = [];
+  for (const { field = '' } of causes) {
+    const path = field.replace(/\[.*/, '').split('.');
+    const owners = ownersOf(live, path);
+    const isStray = path.length > 2 && valueAt(live, ...path) !== undefined && valueAt(body, ...path) === undefined;
+    const editors = owners.filter((writer) => !isNyl(writer) && !isController(writer.manager));
+    if (isStray && owners.length === 0) clears.push(path);
+    else if (editors.length === 0 || !(isStray || cause === 'drift' || field.includes('['))) return undefined;
+    for (const { manager } of editors) managers.add(manager);
+  }
+  return { ...change, force: true, supersedes: [...managers], clears };
 }
 
 export function afterImmutable(

@@ -319,3 +319,42 @@ test('a no-change apply of 500 objects makes a few requests, and still finds the
   expect(changeOf(plan, 'app7-3').cause).toBe('drift');
   expect(bench.proxy.requests.length).toBeLessThan(16);
 });
+
+test('an instance in a version that its new CRD lacks is refused before any write', async () => {
+  const instance = { apiVersion: 'late.example.com/v2', kind: 'Gadget', metadata: { name: 'a' } };
+  const project = bench.project('version').source({ web: [crd('Gadget', 'late.example.com'), instance] });
+  expect([await refusal(project.apply()), bench.writes()]).toEqual([
+    expect.stringContaining('not serve version v2'),
+    [],
+  ]);
+});
+
+test('a status that the manifest sets is compared, if the kind has no subresource for it', async () => {
+  const source = (mood) => ({
+    web: [
+      crd('Pet', 'pets.example.com'),
+      { apiVersion: 'pets.example.com/v1', kind: 'Pet', metadata: { name: 'a' }, status: { mood } },
+    ],
+  });
+  const project = bench.project('pets');
+  await project.source(source('calm')).apply();
+  expect(actions(await project.source(source('wild')).diff())).toEqual(['update Pet a']);
+});
+
+test('a quota that the same run raises is no reason to refuse', async () => {
+  const hard = (count) => ({ configmaps: String(count) });
+  const quota = (count) => ({
+    apiVersion: 'v1',
+    kind: 'ResourceQuota',
+    metadata: { name: 'q' },
+    spec: { hard: hard(count) },
+  });
+  const project = bench.project('quota');
+  await project.source({ web: [quota(1)] }).apply();
+  await bench.kube.setStatus('ResourceQuota', 'quota/q', { hard: hard(1), used: hard(1) });
+  await eventually(async () =>
+    expect(await refusal(project.source({ web: [quota(1), configMap('a')] }).diff())).toContain('exceeded quota'),
+  );
+  const plan = await project.source({ web: [quota(2), configMap('a')] }).diff();
+  expect(actions(plan)).toEqual(['update ResourceQuota q', 'create ConfigMap a']);
+});

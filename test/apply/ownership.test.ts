@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import { describe, expect, test } from 'vitest';
 import {
@@ -281,4 +282,48 @@ test('an object that lost our labels by hand is put right, if it is still the re
   expect(changeOf(await project.apply(), 'a')).toMatchObject({ action: 'update', cause: 'drift' });
   expect((await project.get('ConfigMap', 'a')).data).toEqual({ level: 'info' });
   await project.expectSettled();
+});
+
+describe('fields that clash with the source', () => {
+  const withPort = (containerPort, env) => {
+    const web = workload('web');
+    Object.assign(web.spec.template.spec.containers[0], { ports: [{ name: 'http', containerPort }], env: [env] });
+    return web;
+  };
+
+  test('go on adoption, unless the object is invalid by itself', async () => {
+    const project = bench.project('clash');
+    await project.plant(withPort(80, { name: 'A', value: '1' }), 'helm');
+    const reference = { name: 'A', valueFrom: { secretKeyRef: { name: 'key', key: 'a' } } };
+    const invalid = project.source({ web: [withPort(99999, reference)] }).apply(ADOPT);
+    expect([await refusal(invalid), bench.writes()]).toEqual([expect.stringContaining('the cluster refused'), []]);
+    await project.source({ web: [withPort(8080, reference)] }).apply(ADOPT);
+    const [{ ports, env }] = (await project.get('Deployment', 'web')).spec.template.spec.containers;
+    expect([ports.map(({ containerPort }) => containerPort), env]).toEqual([[8080], [reference]]);
+  });
+
+  test("go if they are the server's defaults", async () => {
+    const project = bench.project('strategy').source({ web: [workload('web')] });
+    await project.apply();
+    const strategy = async () => (await project.get('Deployment', 'web')).spec.strategy;
+    await project.source({ web: [workload('web', { strategy: { type: 'Recreate' } })] }).apply();
+    expect(await strategy()).toEqual({ type: 'Recreate' });
+    await project.expectSettled();
+    await project.source({ web: [workload('web')] }).apply();
+    expect((await strategy()).type).toBe('RollingUpdate');
+  });
+});
+
+test('an account that may not bind any Role binds one of the same run', async () => {
+  const verbs = ['get', 'list', 'create', 'update', 'patch', 'delete'];
+  const { token } = await kube.account('binder', [{ apiGroups: ['*'], resources: ['*'], verbs }]);
+  const kubeconfig = kube.writeKubeconfig({ user: { token }, cluster: { server: bench.proxy.server } });
+  const rbac = { apiVersion: 'rbac.authorization.k8s.io/v1', metadata: { name: 'reader' } };
+  const objects = [
+    { ...rbac, kind: 'RoleBinding', roleRef: { kind: 'Role', name: 'reader' } },
+    { ...rbac, kind: 'Role', rules: [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }] },
+  ];
+  bench.proxy.intercept = ({ path }) => (path.endsWith('/roles/reader') ? sleep(150) : undefined);
+  const project = bench.project('binder', { cluster: { stateNamespace: 'binder' } }).source({ web: objects });
+  expect(actions(await project.apply({ kubeconfig }))).toHaveLength(2);
 });

@@ -1,3 +1,5 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { crd, eventually } from '../support/cluster.js';
 import {
@@ -307,4 +309,28 @@ describe('delete', () => {
     await guest.delete({ all: true, pruneProtected: ['ns/lent'] });
     expect(bench.objectWrites()).toEqual([]);
   });
+});
+
+test('a renamed application goes on with its release: nothing restarts, and no hook runs', async () => {
+  const chart = [hook('up', 'pre-upgrade'), workload('web', { annotations: { roll: '{{ randAlphaNum 8 }}' } })];
+  const project = bench.project('heir').source({ old: { chart } });
+  await project.apply();
+  const file = join(project.dir, 'nyl-deployment.yaml');
+  writeFileSync(file, readFileSync(file, 'utf8').replace('{name: old}', '{name: new}'));
+  expect([(await project.apply({ prune: true })).changed, bench.objectWrites()]).toEqual([false, []]);
+  await project.expectSettled({ prune: true });
+});
+
+test('an orphan that a finalizer holds fails the run, which still tells what it applied', async () => {
+  const project = bench.project('held').source({ web: [configMap('old', {}, { finalizers: ['example.com/hold'] })] });
+  await project.apply();
+  const error = await project
+    .source({ web: [configMap('new')] })
+    .apply({ prune: true, timeout: '1s' })
+    .catch((error) => error);
+  expect(error.message).toContain('ConfigMap held/old is still there');
+  expect(actions(error.result)).toEqual(['create ConfigMap new', 'orphan ConfigMap old']);
+  await project.patch('ConfigMap', 'old', { metadata: { finalizers: null } }, 'operator');
+  await project.apply({ prune: true });
+  expect((await project.status()).applications[0].objects.map(({ name }) => name)).toEqual(['held', 'new']);
 });
