@@ -75,7 +75,7 @@ describe('a real registry with TLS and a login', () => {
 });
 
 describe('a registry with a token service, pages of tags and separate storage', () => {
-  async function start() {
+  async function start(challenge = 'service="s"') {
     const archive = readFileSync(packChart('demo', '1.1.0'));
     const digest = `sha256:${createHash('sha256').update(archive).digest('hex')}`;
     const storage = await during(startServer((_, response) => response.end(archive)));
@@ -88,7 +88,7 @@ describe('a registry with a token service, pages of tags and separate storage', 
         }
         if (headers.authorization !== 'Bearer t0') {
           return response
-            .writeHead(401, { 'www-authenticate': `Bearer realm="${registry.url}/token",service="s"` })
+            .writeHead(401, { 'www-authenticate': `Bearer realm="${registry.url}/token",${challenge}` })
             .end();
         }
         if (url.endsWith('tags/list')) {
@@ -111,6 +111,14 @@ describe('a registry with a token service, pages of tags and separate storage', 
     expect((await pull({ plainHttp: true, credentials })).version).toBe('1.1.0');
     expect(registry.requests[1].path).toBe('/token?service=s&scope=repository%3Ademo%3Apull');
     expect(storage.requests).toEqual([{ path: '/blob?signed', authorization: undefined }]);
+  });
+
+  test('asks for the scope that the registry names, and takes a saved login where the password is empty', async () => {
+    const { registry, pull } = await start('service=s, scope="repository:proxy/demo:pull"');
+    const auths = { [new URL(registry.url).host]: LOGIN };
+    vi.stubEnv('DOCKER_CONFIG', writeTree({ 'config.json': JSON.stringify({ auths }) }));
+    await pull({ plainHttp: true, credentials: async () => ({ ...LOGIN, password: '' }) });
+    expect(registry.requests[1].path).toBe('/token?service=s&scope=repository%3Aproxy%2Fdemo%3Apull');
   });
 
   test("trades Docker's identity token", async () => {
