@@ -58,6 +58,8 @@ export function askTo(verb: string) {
 export function interruption(): AbortSignal {
   const controller = new AbortController();
   const reason = new NylError('interrupted', { hint: 'run the command again; it finishes what this run began' });
-  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => controller.abort(reason));
+  const interrupt = () => (controller.signal.aborted ? process.exit(1) : controller.abort(reason));
+  // The listener must stay: while a child runs, execa ends the process on a signal that has no other.
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, interrupt);
   return controller.signal;
 }
