@@ -101,7 +101,7 @@ function markProvisional(plan: ApplicationPlan, { charts }: Surveyed, follows: b
     return { ...plan, refusals: failure ? [failure, ...refusals] : refusals };
   }
   const note =
-    'a chart uses lookup, and like an offline render this cannot see what is yet to be applied; ' +
+    'a chart uses lookup or asks about APIs, and like an offline render this cannot see what is yet to be applied; ' +
     'apply renders it again once its CRDs and dependencies exist';
   return { ...plan, isProvisional: true, notes: [note, ...notes] };
 }

@@ -129,7 +129,10 @@ export class Renderer {
 
   async #first(request: ChartRequest & { isUpgrade: boolean }, origin: Origin, key: string, valuesDigest: string) {
     const { helm } = this.compilation;
-    const traits = await helm.mayVary(request);
+    const mentioned = await helm.mayVary(request);
+    // Helm denies a built-in API only when it asks a server, as it does for `lookup`.
+    const testsForAbsentApi = mentioned.testedApis?.some((api) => !request.capabilities.apiVersions.includes(api));
+    const traits = testsForAbsentApi ? { ...mentioned, lookup: true } : mentioned;
     const render = () => helm.render(request, origin);
     const isSteady = !traits.random && !traits.clock;
     const { resources, ...found } = traits.lookup

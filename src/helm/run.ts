@@ -19,7 +19,13 @@ function environment(kubeconfig: string = devNull): Record<string, string | unde
   };
 }
 
-const LOOKUP_FLAGS = ['--dry-run=server', '--disable-openapi-validation'];
+/** Helm 3 takes its capabilities from the server only under `--validate`, which Helm 4 refuses beside `--dry-run`. */
+async function onlineFlags(session: Session, program: string): Promise<string[]> {
+  const { stdout } = await runProgram(session, program, ['version', '--short']);
+  // Before 3.15, it cannot read the gateway's discovery.
+  const validates = Number(/^v3\.(\d+)/.exec(stdout)?.[1]) >= 15;
+  return ['--dry-run=server', '--disable-openapi-validation', ...(validates ? ['--validate'] : [])];
+}
 
 /** What `helm template` prints for `request`. */
 export async function runTemplate(
@@ -29,7 +35,7 @@ export async function runTemplate(
   signal: AbortSignal,
 ): Promise<string> {
   const { release, values, lookupKubeconfig } = request;
-  const flags = [...flagsOf(request), '--values=-', ...(lookupKubeconfig ? LOOKUP_FLAGS : [])];
+  const flags = [...flagsOf(request), '--values=-', ...(lookupKubeconfig ? await onlineFlags(session, program) : [])];
   const options = { input: writeYaml(values), env: environment(lookupKubeconfig), signal };
   const run = (...more: string[]) =>
     runProgram(session, program, ['template', ...flags, ...more, '--', release.name, release.chart.path], options);

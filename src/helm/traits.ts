@@ -11,6 +11,15 @@ const CLOCK = call(
 );
 const LOOKUP = call('lookup');
 
+const API_TEST = /\{\{[^{}]*APIVersions[^{}]*/gi;
+const BUILT_IN_GROUPS =
+  'admissionregistration apiextensions authentication authorization certificates coordination discovery events ' +
+  'flowcontrol.apiserver internal.apiserver networking node rbac.authorization resource scheduling storage storagemigration';
+const BUILT_IN_API = new RegExp(
+  String.raw`(?<=")(?:apps|autoscaling|batch|extensions|policy|(?:${BUILT_IN_GROUPS.replaceAll(' ', '|')})\.k8s\.io)/v\w+(?=")`,
+  'g',
+);
+
 const TOKEN = /\}\}|\/\*|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|`[^`]*`|'(?:\\.[^'\n]{0,8}|[^'\n]{1,2})'/g;
 const TEMPLATE_FILE = /\/templates\//;
 
@@ -60,7 +69,8 @@ export async function traitsOfChart(chart: string): Promise<ChartTraits> {
   const code = files.map(({ path, content }) =>
     (TEMPLATE_FILE.test(path) ? codeOf : possibleCodeOf)(content.toString()),
   );
-  return traitsOfCode(code.join(' '));
+  const tests = files.flatMap(({ content }) => content.toString().match(API_TEST) ?? []);
+  return { ...traitsOfCode(code.join(' ')), testedApis: tests.join(' ').match(BUILT_IN_API) ?? undefined };
 }
 
 function* stringsOf(value: Value): Generator<string> {
@@ -71,5 +81,5 @@ function* stringsOf(value: Value): Generator<string> {
 /** Adds the traits of template text in `values`, which many charts run with `tpl`. */
 export function withValues(chart: ChartTraits, values: Value): ChartTraits {
   const { random, clock, lookup } = traitsOfCode([...stringsOf(values)].map(codeOf).join(' '));
-  return { random: random || chart.random, clock: clock || chart.clock, lookup: lookup || chart.lookup };
+  return { ...chart, random: random || chart.random, clock: clock || chart.clock, lookup: lookup || chart.lookup };
 }

@@ -11,6 +11,8 @@ export interface ChartTraits {
   random: boolean;
   clock: boolean;
   lookup: boolean;
+  /** The built-in API versions that it tests for. With no cluster to ask, Helm affirms even the removed ones. */
+  testedApis?: string[];
 }
 
 /** One use of a chart. */

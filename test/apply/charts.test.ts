@@ -158,6 +158,18 @@ describe.each(['helm3', 'helm4'])('lookup with %s', (helm) => {
     );
   });
 
+  test('a chart is not told of an API that the cluster has dropped', async () => {
+    vi.stubEnv('NYL_HELM', helm);
+    const budget = `apiVersion: policy/{{ if .Capabilities.APIVersions.Has "policy/v1beta1" }}v1beta1{{ else }}v1{{ end }}
+kind: PodDisruptionBudget
+metadata: {name: web}
+spec: {maxUnavailable: 1}`;
+    const project = bench.project(`dropped-${helm}`).source({ a: { chart: [budget] } });
+    await project.apply();
+    expect(await kube.list('PodDisruptionBudget', project.name)).toHaveLength(1);
+    await project.expectSettled();
+  });
+
   test('protects a password that it found on adoption', async () => {
     vi.stubEnv('NYL_HELM', helm);
     const password =
