@@ -40,7 +40,7 @@ export interface Upcoming {
 function unchecked(change: Change): Change {
   const { live, supersedes = [], clears = [], body, action, cause } = change;
   if (action === 'update' && cause === 'drift' && isContained(body, live)) return { ...change, action: 'none' };
-  const after = overlay(live && without(withoutInherited(live, supersedes), clears), body) as JsonObject;
+  const after = overlay(live && without(withoutInherited(live, supersedes, body), clears), body) as JsonObject;
   return { ...change, after, isUnchecked: true };
 }
 

@@ -64,7 +64,7 @@ export interface Inventory {
   objects: Entry[];
 }
 
-const INVENTORY_LABEL = 'nyl/inventory';
+export const INVENTORY_LABEL = 'nyl/inventory';
 const DATA_KEY = 'inventory.json.gz';
 const MAX_SECRET_BYTES = 2 ** 20;
 /** What the server's answers add to an entry, compressed. */

@@ -1,6 +1,7 @@
 import { FIELD_MANAGER } from '../model/field-manager.js';
 import { isObject, type Json, type JsonObject, objectsAt, type Path, stringAt, valueAt } from '../model/json.js';
 import { digestOf } from './digest.js';
+import { counterpartValue } from './paths.js';
 
 /** One entry of `metadata.managedFields`. */
 export interface Writer {
@@ -97,19 +98,26 @@ export function inheritedManagedFields(live: JsonObject, managers: readonly stri
   return [ours, ...writers.filter((writer) => !merged.includes(writer)).map(({ entry }) => entry)];
 }
 
-/** `applied` less the fields that only `managers` own. A dry run cannot show that inheriting them removes them. */
-export function withoutInherited(applied: JsonObject, managers: readonly string[]): JsonObject {
+/**
+ * `applied` less the fields that only `managers` own. A dry run cannot show that inheriting them removes them. An item
+ * that `wanted` has too stays, with the server's defaults in it.
+ */
+export function withoutInherited(applied: JsonObject, managers: readonly string[], wanted?: JsonObject): JsonObject {
   const writers = writersOf(applied);
   const isSuperseded = among(managers);
-  const strip = (node: Json, theirs: Json | undefined, others: Json | undefined): Json[] => {
+  const strip = (node: Json, theirs: Json | undefined, others: Json | undefined, path: Path): Json[] => {
     if (!isObject(theirs)) return [node];
-    if (others === undefined && ('.' in theirs || Object.keys(theirs).length === 0)) return [];
+    const isWhole = Object.keys(theirs).length === 0;
+    const stays = !(isWhole && typeof node === 'object') && counterpartValue(applied, path, wanted) !== undefined;
+    if (others === undefined && ('.' in theirs || isWhole) && !stays) return [];
     if (typeof node !== 'object' || node === null) return [node];
     const children = Object.entries(node).flatMap(([step, child]) =>
-      strip(child, descend(theirs, node, step), descend(others, node, step)).map((kept) => [step, kept] as const),
+      strip(child, descend(theirs, node, step), descend(others, node, step), [...path, step]).map(
+        (kept) => [step, kept] as const,
+      ),
     );
     return [Array.isArray(node) ? children.map(([, kept]) => kept) : Object.fromEntries(children)];
   };
   const others = fieldsOf(writers.filter((writer) => !isSuperseded(writer)));
-  return strip(applied, fieldsOf(writers.filter(isSuperseded)), others ?? {})[0] as JsonObject;
+  return strip(applied, fieldsOf(writers.filter(isSuperseded)), others ?? {}, [])[0] as JsonObject;
 }

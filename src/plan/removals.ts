@@ -2,7 +2,7 @@ import { NylError } from '../model/errors.js';
 import { type JsonObject, objectsAt } from '../model/json.js';
 import { describeId, keyOf, type ResourceId } from '../model/resource.js';
 import type { Permissions } from './change.js';
-import type { Entry, Inventory } from './inventory.js';
+import { type Entry, INVENTORY_LABEL, type Inventory } from './inventory.js';
 import { idOf, isAutomatic } from './manifest.js';
 import { DEPLOYMENT_LABEL, isOurs, isTerminating, labelOf, type Owner, uidOf } from './owner.js';
 import { isClaim, keepAnnotation, permitFlag, permits, protectionOf } from './protection.js';
@@ -119,7 +119,8 @@ export function withContents(
   });
   const isPermitted = (id: ResourceId) => flags.pruneProtected?.some((permit) => permits(permit, id));
   const claims = others.map(idOf).filter((id) => isClaim(id) && !isPermitted(id));
-  const managed = others.filter((live) => labelOf(live, DEPLOYMENT_LABEL) !== undefined || keepAnnotation(live));
+  const isNyls = (live: JsonObject) => labelOf(live, DEPLOYMENT_LABEL) ?? labelOf(live, INVENTORY_LABEL);
+  const managed = others.filter((live) => isNyls(live) ?? keepAnnotation(live));
   const held = [...new Map([...contents.wanted, ...managed.map(idOf)].map((id) => [keyOf(id), id])).values()];
   const keep = (reason: string): Removal => ({ ...removal, action: 'keep', reason });
   if (claims.length > 0) return keep(`it holds ${listed(claims)}; that needs ${claims.map(permitFlag).join(' ')}`);

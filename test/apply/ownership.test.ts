@@ -196,6 +196,17 @@ describe('fields of others', () => {
 });
 
 describe('immutable fields', () => {
+  test("the plan of an adoption does not list the server's defaults as removed", async () => {
+    const project = bench.project('reselect').source({ web: [workload('web', { label: 'new', env: { A: '1' } })] });
+    await project.plant(workload('web', { label: 'old', env: { A: '1', B: '2' } }));
+    const { fields } = changeOf(await project.diff({ ...ADOPT, recreate: true }), 'web');
+    expect(fields.map(({ path }) => path).filter((path) => path.startsWith('spec'))).toEqual([
+      'spec.selector.matchLabels.app',
+      'spec.template.metadata.labels.app',
+      'spec.template.spec.containers[app].env[B]',
+    ]);
+  });
+
   test('fail before any write, unless the flag or the annotation allows replacing the object', async () => {
     const source = (n) => ({
       web: [

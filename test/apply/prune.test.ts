@@ -334,3 +334,11 @@ test('an orphan that a finalizer holds fails the run, which still tells what it 
   await project.apply({ prune: true });
   expect((await project.status()).applications[0].objects.map(({ name }) => name)).toEqual(['held', 'new']);
 });
+
+test("a Namespace stays while it holds another deployment's inventory", async () => {
+  const host = bench.project('host').source({ web: [stay] });
+  await host.apply();
+  await bench.project('guest', { cluster: { stateNamespace: 'host' } }).source({ web: [stay] }).apply();
+  const result = await host.delete({ all: true, pruneProtected: ['ns/host'] });
+  expect(changeOf(result, 'host')).toMatchObject({ action: 'orphan', notes: [expect.stringContaining('nyl.guest')] });
+});
