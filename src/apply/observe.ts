@@ -39,6 +39,8 @@ export class Observation {
   constructor(
     private readonly cluster: Cluster,
     private readonly owner: Owner,
+    /** How many marked objects of a kind it takes to list them. */
+    private readonly worthMarkedList = 2,
   ) {}
 
   get(id: ResourceId): JsonObject | undefined {
@@ -75,7 +77,7 @@ export class Observation {
   /** One list for a kind, or one for each namespace if the account may not look across them. */
   async #readMarked(group: readonly Wanted[]): Promise<void> {
     const [first] = group;
-    if (!first || group.length === 1) return;
+    if (!first || group.length < this.worthMarkedList) return;
     const byNamespace = groupBy(group, ({ ref }) => ref.namespace);
     const namespace = byNamespace.length === 1 ? first.ref.namespace : undefined;
     const labelSelector = ownerSelector(this.owner);

@@ -5,9 +5,8 @@ import { deletionRank, depthsOf } from '../plan/order.js';
 import { uidOf } from '../plan/owner.js';
 import { isProtectedKind, keepAnnotation } from '../plan/protection.js';
 import { isStillOurs, type Removal } from '../plan/removals.js';
-import { groupBy, Observation } from './observe.js';
+import { groupBy } from './observe.js';
 import { allToTheEnd } from './settle.js';
-import type { Target } from './target.js';
 import { type Poller, Waiter } from './wait.js';
 
 const DEFAULT_TIMEOUT_MS = 5 * 60_000;
@@ -19,10 +18,9 @@ function waiterFor(poller: Poller, application: string): Waiter {
 }
 
 /** Time has passed since the plan, so each object is looked at once more. */
-async function deleteTogether(target: Target, removals: readonly Removal[], waiter: Waiter): Promise<void> {
-  const { cluster, owner, signal, options } = target;
-  const wanted = removals.map(({ entry }) => ({ ref: entry, whole: false, isMarked: true }));
-  const seen = await new Observation(cluster, owner).read(wanted);
+async function deleteTogether(poller: Poller, removals: readonly Removal[], waiter: Waiter): Promise<void> {
+  const { cluster, owner, signal, options } = poller.target;
+  const seen = await poller.read(removals.map(({ entry }) => entry));
   const doomed = removals.flatMap((removal) => {
     const live = seen.get(removal.entry);
     if (!live) return [];
@@ -46,7 +44,6 @@ export async function deleteAll(
   removals: readonly Removal[],
   around: Around = (_application, _waiter, deleteObjects) => deleteObjects(),
 ): Promise<void> {
-  const { target } = poller;
   const doomed = removals.filter(({ action }) => action === 'delete');
   const isFoundation = ({ entry }: Removal) => stageOf(entry) === Stage.Definitions;
   const deleteOf = (application: string) => {
@@ -54,13 +51,13 @@ export async function deleteAll(
     const own = doomed.filter((removal) => removal.application === application && !isFoundation(removal));
     own.sort((a, b) => deletionRank(a.entry) - deletionRank(b.entry));
     return around(application, waiter, async () => {
-      for (const rank of groupBy(own, ({ entry }) => deletionRank(entry))) await deleteTogether(target, rank, waiter);
+      for (const rank of groupBy(own, ({ entry }) => deletionRank(entry))) await deleteTogether(poller, rank, waiter);
     });
   };
   const depths = [...depthsOf(new Map(inventories.map(({ application, dependsOn }) => [application, dependsOn])))];
   depths.sort(([, a], [, b]) => b - a);
   for (const level of groupBy(depths, ([, depth]) => depth)) await allToTheEnd(level.map(([name]) => deleteOf(name)));
-  await deleteTogether(target, doomed.filter(isFoundation), waiterFor(poller, ''));
+  await deleteTogether(poller, doomed.filter(isFoundation), waiterFor(poller, ''));
 }
 
 /** `inventory` without what has been deleted or forgotten. */

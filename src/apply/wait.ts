@@ -11,7 +11,7 @@ import { isHook, refusal } from '../plan/desired.js';
 import { scrubMessage } from '../plan/masks.js';
 import { uidOf } from '../plan/owner.js';
 import { awaitsConsumer, troubleOfPods } from './diagnose.js';
-import { Observation } from './observe.js';
+import { Observation, type Wanted } from './observe.js';
 import type { Target } from './target.js';
 
 /** An object that is waited for, as it was last seen. */
@@ -22,26 +22,33 @@ export interface Watched {
 
 const FIRST_NOTICE_MS = 2000;
 const NOTICE_EVERY_MS = 30_000;
+/** The last few objects that are waited for may be among thousands of their kind. */
+const WORTH_POLLING_BY_LIST = 8;
 
 const pause = (waitedMs: number) => Math.min(1000, 40 + waitedMs / 5);
 
 /** Gathers the reads of all who wait, so that requests grow with kinds and not with applications. */
 export class Poller {
-  #reads: { refs: ObjectRef[]; result: Promise<Observation> } | undefined;
+  #next: { wanted: Wanted[][]; result: Promise<Observation> } | undefined;
+  #last: Promise<unknown> | undefined;
   #discovery: Promise<unknown> | undefined;
 
   constructor(readonly target: Target) {}
 
-  read(refs: readonly ObjectRef[], delayMs: number): Promise<Observation> {
+  /** One read is under way at a time, since each may list all of the deployment's objects of a kind. */
+  read(refs: readonly ObjectRef[], { whole = false, delayMs = 0 } = {}): Promise<Observation> {
     const { cluster, owner, signal } = this.target;
-    const flush = () => {
-      const wanted = this.#reads?.refs.map((ref) => ({ ref, whole: true, isMarked: true })) ?? [];
-      this.#reads = undefined;
-      return new Observation(cluster, owner).read(wanted);
-    };
-    this.#reads ??= { refs: [], result: sleep(delayMs, undefined, { signal }).then(flush) };
-    this.#reads.refs.push(...refs);
-    return this.#reads.result;
+    if (!this.#next) {
+      const wanted: Wanted[][] = [];
+      const result = Promise.all([sleep(delayMs, undefined, { signal }), this.#last]).then(() => {
+        this.#next = undefined;
+        return new Observation(cluster, owner, WORTH_POLLING_BY_LIST).read(wanted.flat());
+      });
+      this.#next = { wanted, result };
+      this.#last = result.catch(() => {});
+    }
+    this.#next.wanted.push(refs.map((ref) => ({ ref, whole, isMarked: true })));
+    return this.#next.result;
   }
 
   rediscover(delayMs: number): Promise<unknown> {
@@ -84,7 +91,7 @@ export class Waiter {
       () => (failed().length > 0 ? undefined : pending[0]?.change.object.id),
       async (delayMs) => {
         const refs = pending.map(({ change }) => refOf(change.body));
-        const seen = await this.poller.read(refs, delayMs);
+        const seen = await this.poller.read(refs, { whole: true, delayMs });
         pending = unready(pending.map(({ change }) => ({ change, state: seen.get(change.object.id) })));
       },
     );
@@ -98,7 +105,7 @@ export class Waiter {
       () => left[0]?.ref,
       async (delayMs) => {
         const refs = left.map(({ ref }) => ref);
-        const seen = await this.poller.read(refs, isFirst ? 0 : delayMs);
+        const seen = await this.poller.read(refs, { delayMs: isFirst ? 0 : delayMs });
         left = left.filter(({ ref, uid }) => seen.get(ref) && uidOf(seen.get(ref)) === uid);
         isFirst = false;
       },

@@ -338,7 +338,21 @@ test('an orphan that a finalizer holds fails the run, which still tells what it 
 test("a Namespace stays while it holds another deployment's inventory", async () => {
   const host = bench.project('host').source({ web: [stay] });
   await host.apply();
-  await bench.project('guest', { cluster: { stateNamespace: 'host' } }).source({ web: [stay] }).apply();
+  await bench
+    .project('guest', { cluster: { stateNamespace: 'host' } })
+    .source({ web: [stay] })
+    .apply();
   const result = await host.delete({ all: true, pruneProtected: ['ns/host'] });
   expect(changeOf(result, 'host')).toMatchObject({ action: 'orphan', notes: [expect.stringContaining('nyl.guest')] });
+});
+
+test('deleting many applications does not list their objects once for each', async () => {
+  const maps = (index) => ['a', 'b', 'c'].map((name) => configMap(`${name}${index}`));
+  const applications = Array.from({ length: 40 }, (_, index) => [`app${index}`, maps(index)]);
+  const project = bench.project('crowd').source(Object.fromEntries(applications));
+  await project.apply();
+  await project.delete({ all: true });
+  const lists = bench.proxy.requests.filter(({ path }) => path.endsWith('/configmaps'));
+  expect(lists.length).toBeLessThan(applications.length);
+  expect((await kube.list('ConfigMap', 'crowd')).filter(({ metadata }) => metadata.labels)).toEqual([]);
 });
