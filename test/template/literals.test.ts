@@ -4,7 +4,7 @@ import { readYaml } from '../../src/model/yaml/read.js';
 import { newTemplates, templateFile } from './support.js';
 
 const word = fc.constantFrom(
-  ...'web yes null 0644 1.10 1e3 0x1F 9007199254740993 ./a ../a a:b a: a/b@c=d a-very-long-word-that-outgrows-a-token .inf -1 ~ ... é'.split(
+  ...'web yes null 0644 1.10 1e3 0x1F 9007199254740993 ./a ../a a:b a: a- a/b@c=d a-very-long-word-that-outgrows-a-token .inf -1 ~ ... é'.split(
     ' ',
   ),
 );
@@ -14,6 +14,9 @@ const FORMS = [
     'K: "W"',
     "K: 'W'",
     'K: W W',
+    'K: "W W W"',
+    'K: {a: W W, b: W W}',
+    'K:\n  - W W W',
     'K: W # a: W',
     'K: &a W',
     'K: *a',

@@ -2,14 +2,13 @@ import { readPlain } from '../../model/yaml/read.js';
 import { here, spend } from '../runtime/progress.js';
 import { MARK, type Slot, TOKEN_LENGTH, token } from './skeleton.js';
 
+const WORD = `(?![\\w./:@=+-]*${MARK})[\\w./:@=+-]+(?<!:)`;
+
 /**
- * A simple value such as the last word of `name: web` or `- "1.2"`. Wherever this matches, also in a comment or a
- * longer scalar, YAML reads each of its characters as it reads those of a token.
+ * A simple value, such as the words that end `name: my shop` or `- "1.2"`. Wherever this matches, also in a comment or
+ * a longer scalar, YAML reads each of its characters as it reads those of a token.
  */
-const LITERAL = new RegExp(
-  `(?<=[:-] ["']?)(?![\\w./:@=+-]*${MARK})(?:\\w|\\.{0,2}/)[\\w./:@=+-]*(?<!:)(?=["']?[\\n,}\\]])`,
-  'g',
-);
+const LITERAL = new RegExp(`(?<=[:-] ["']?)(?=\\w|\\.{0,2}/)${WORD}(?: (?=\\w)${WORD}){0,20}(?=["']?[\\n,}\\]])`, 'g');
 
 /**
  * Takes the simple values out of a document, as if they had been printed, so that documents that were written out one
