@@ -1,11 +1,11 @@
 import { refOf } from '../kube/cluster.js';
 import type { JsonObject } from '../model/json.js';
 import { describeId, keyOf } from '../model/resource.js';
-import type { Change } from '../plan/change.js';
+import { type Change, hasGenerated } from '../plan/change.js';
 import { type DeletePolicy, hasPolicy, runsToCompletion } from '../plan/hooks.js';
 import { isDefinition } from '../plan/manifest.js';
 import { isOurs, isTerminating, uidOf } from '../plan/owner.js';
-import { isProtectedKind, keepAnnotation, protectionOf } from '../plan/protection.js';
+import { keepAnnotation, protectionOf } from '../plan/protection.js';
 import type { Target } from './target.js';
 import type { Waiter } from './wait.js';
 import { appeared, write } from './write.js';
@@ -20,12 +20,13 @@ export interface HookRun {
 }
 
 /** A finished Job cannot run again, so it makes way whatever its policy says. What holds data is updated in place. */
-function makesWay({ object, entry }: Change, live: JsonObject): boolean {
-  if (runsToCompletion(object.id) || isTerminating(live)) return true;
-  const hasGenerated = object.generated.length > 0 || entry?.generated !== undefined;
-  const isKept = protectionOf(object.id, live, { hasGenerated }) ?? keepAnnotation(live);
-  return hasPolicy(object, 'before-hook-creation') && !isKept;
+function makesWay(hook: Change, live: JsonObject): boolean {
+  if (runsToCompletion(hook.object.id) || isTerminating(live)) return true;
+  return hasPolicy(hook.object, 'before-hook-creation') && !holdsData(hook, live) && !keepAnnotation(live);
 }
+
+const holdsData = (hook: Change, live: JsonObject) =>
+  protectionOf(hook.object.id, live, { hasGenerated: hasGenerated(hook) }) !== undefined;
 
 async function start(
   { target, waiter, permanent }: HookRun,
@@ -59,8 +60,10 @@ export async function runHooks(run: HookRun, hooks: readonly Change[], leaveNoth
     try {
       const { state, isNew } = await start(run, hook);
       run.written.set(keyOf(id), state);
-      // A scratch volume that this run made may go. A CRD or a Namespace would take other objects along.
-      isDisposable = !isProtectedKind(id) || (isNew && id.namespace !== undefined && !leaveNothing);
+      // A scratch volume or password that this run made may go. A CRD or a Namespace would take other objects along.
+      const isScratch =
+        isNew && id.namespace !== undefined && (!leaveNothing || hasPolicy(hook.object, 'hook-succeeded'));
+      isDisposable = !keepAnnotation(state) && (isScratch || !holdsData(hook, state));
       if (runsToCompletion(id) || isDefinition(id)) await run.waiter.untilReady([{ change: hook, state }]);
     } catch (error) {
       // The hook's own failure says more than one of tidying up.

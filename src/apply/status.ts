@@ -1,6 +1,7 @@
 import { healthOf } from '../kube/health.js';
 import type { ApplicationSettings } from '../model/application.js';
 import type { JsonObject } from '../model/json.js';
+import type { Redactor } from '../model/redactor.js';
 import { keyOf } from '../model/resource.js';
 import { orphansOf } from '../plan/bookkeeping.js';
 import { type Change, isWrite } from '../plan/change.js';
@@ -16,14 +17,23 @@ import { selectKnown } from './prepare.js';
 import { hasHealth } from './survey.js';
 import type { Target } from './target.js';
 
-function healthIn(entry: Entry, live: JsonObject | undefined): Pick<ObjectStatus, 'health' | 'reason'> {
+function healthIn(
+  entry: Entry,
+  live: JsonObject | undefined,
+  redactor: Redactor,
+): Pick<ObjectStatus, 'health' | 'reason'> {
   if (!live) return { health: 'missing' };
   if (!hasHealth(entry)) return { health: 'ready' };
   const { state, reason } = healthOf(live);
-  return { health: state, reason: scrubMessage(reason, [live], entry.masked ?? []) || undefined };
+  return { health: state, reason: redactor.redact(scrubMessage(reason, [live], entry.masked ?? [])) || undefined };
 }
 
-function objectStatuses(inventory: Inventory | undefined, plan: ApplicationPlan | undefined, live: Observation) {
+function objectStatuses(
+  inventory: Inventory | undefined,
+  plan: ApplicationPlan | undefined,
+  live: Observation,
+  redactor: Redactor,
+) {
   const writes = new Map(plan?.changes.filter(isWrite).map((change) => [keyOf(change.object.id), change]));
   const orphans = new Set(plan && orphansOf(plan));
   const entries = inventory?.objects.filter(({ hook }) => hook === undefined) ?? [];
@@ -31,7 +41,7 @@ function objectStatuses(inventory: Inventory | undefined, plan: ApplicationPlan 
     const { group, kind, namespace, name } = entry;
     const cause = writes.get(keyOf(entry))?.cause ?? '';
     const flags = { drifted: cause.includes('drift'), outdated: cause.includes('source'), orphan: orphans.has(entry) };
-    return { group, kind, namespace, name, ...healthIn(entry, live.get(entry)), ...flags };
+    return { group, kind, namespace, name, ...healthIn(entry, live.get(entry), redactor), ...flags };
   });
 }
 
@@ -63,7 +73,7 @@ export async function status(target: Target, globs?: readonly string[]): Promise
   const applications = names.map((name): ApplicationStatus => {
     const [settings, inventory] = [inSource.get(name), inventories.get(name)];
     const plan = plans.find((each) => each.settings.name === name);
-    const objects = objectStatuses(inventory, plan, live);
+    const objects = objectStatuses(inventory, plan, live, target.session.redactor);
     const fromSource = (change: Change) => isWrite(change) && change.cause !== 'drift';
     const refusals = plan ? refusalsIn(plan).map((error) => target.session.redactor.scrub(error).message) : [];
     return {

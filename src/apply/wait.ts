@@ -153,11 +153,12 @@ export class Waiter {
     const { object, body, live } = watched.change;
     const { state, reason } = healthNow(watched);
     const what = state === 'failed' ? 'has failed' : `is not ready ${this.#limit}`;
-    const trouble = await troubleOfPods(this.poller.target.cluster, watched.state);
+    const { cluster, session } = this.poller.target;
+    const trouble = await troubleOfPods(cluster, watched.state);
     const why = scrubMessage(trouble ? `${reason}; ${trouble}` : reason, [body, live], object.masked);
     const place = object.id.namespace ? ` -n ${object.id.namespace}` : '';
     const look = `\`kubectl describe ${object.id.kind.toLowerCase()} ${object.id.name}${place}\` may say more`;
     const hint = state === 'failed' ? look : `${look}; if it only needs longer, raise the timeout`;
-    return refusal(object, `${describeId(object.id)} ${what}: ${why}`, hint);
+    return refusal(object, `${describeId(object.id)} ${what}: ${session.redactor.redact(why)}`, hint);
   }
 }

@@ -64,6 +64,9 @@ export interface Change {
 
 export const isWrite = ({ action }: Change) => action !== 'none';
 
+export const hasGenerated = ({ object, entry }: Change) =>
+  object.generated.length > 0 || entry?.generated !== undefined;
+
 /** True if nobody has written to more than the status since the apply that `entry` records. */
 export function isUntouched(entry: Entry, live: JsonObject): boolean {
   if (uidOf(live) !== entry.uid) return false;

@@ -83,8 +83,8 @@ function lookedUpMasks({ body }: Desired, disguised: Resource | undefined): Mask
 function withOpenIdentity(object: Desired, redactor: Redactor | undefined): Mask[] {
   const { id, body, twin, masked, secretPaths } = object;
   if (!masksIdentity(masked, 'name')) return masked;
-  const leaves = [...leavesOf(body)].length;
-  const isThroughout = leaves > 3 && secretPaths.length >= leaves - 2;
+  // `apiVersion` and `kind` are never masked.
+  const isThroughout = secretPaths.length >= [...leavesOf(body)].length - 2;
   if (!isThroughout && (!twin || idOf(twin).name === id.name)) return masked;
   const unsure = isThroughout ? (['name', 'namespace'] as const) : (['name'] as const);
   const open = unsure.filter((field) => !redactor?.holdsSecret(id[field] ?? ''));

@@ -1,7 +1,7 @@
 import type { NylError } from '../model/errors.js';
 import { type Path, valueAt } from '../model/json.js';
 import { describeId } from '../model/resource.js';
-import type { Change, Permissions } from './change.js';
+import { type Change, hasGenerated, type Permissions } from './change.js';
 import { refusal } from './desired.js';
 import { isController, isNyl, ownersOf } from './managed-fields.js';
 import { scrubMessage } from './masks.js';
@@ -108,15 +108,15 @@ export function afterImmutable(
   { recreate }: Permissions,
   ownsClaim: boolean,
 ): Change {
-  const { object, body, live = {}, entry } = change;
+  const { object, body, live = {} } = change;
   const fields = [...new Set(rejection.causes.map(({ field }) => field))].join(', ');
   const refused = (hint: string): Change => ({
     ...change,
     refusal: refusal(object, `${describeId(object.id)} cannot be changed in place: ${fields} is immutable`, hint),
   });
-  const hasGenerated = object.generated.length > 0 || entry?.generated !== undefined;
+  const stakes = { hasGenerated: hasGenerated(change), ownsClaim };
   const annotation = keepAnnotation(live);
-  const reason = protectionOf(object.id, live, { hasGenerated, ownsClaim }) ?? (annotation && `it has ${annotation}`);
+  const reason = protectionOf(object.id, live, stakes) ?? (annotation && `it has ${annotation}`);
   if (reason) return refused(`${reason}, so it is never recreated; undo the change, or give the object a new name`);
   if (!recreate && annotationOf(body, 'nyl/recreate') !== 'true') {
     return refused('to delete it and create it again, pass --recreate or annotate it with nyl/recreate: "true"');

@@ -356,3 +356,18 @@ test('deleting many applications does not list their objects once for each', asy
   expect(lists.length).toBeLessThan(applications.length);
   expect((await kube.list('ConfigMap', 'crowd')).filter(({ metadata }) => metadata.labels)).toEqual([]);
 });
+
+test('a delete hook does not take a generated password or a kept object with it', async () => {
+  const annotations = { 'helm.sh/hook': 'pre-install,pre-delete' };
+  const chart = [
+    { ...secret('key', { password: '{{ randAlphaNum 16 }}' }), metadata: { name: 'key', annotations } },
+    configMap('kept', {}, { annotations: { ...annotations, 'nyl/lifecycle': 'orphan' } }),
+    stay,
+  ];
+  const project = bench.project('farewell').source({ web: { chart } });
+  await project.apply();
+  const state = async () => [(await project.get('Secret', 'key'))?.data, await project.uid('ConfigMap', 'kept')];
+  const before = await state();
+  await project.delete({ all: true });
+  expect(await state()).toEqual(before);
+});
