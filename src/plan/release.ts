@@ -112,7 +112,7 @@ export function eventOf({ objects, recorded }: ComparedRelease, liveOf: LiveOf):
 
 function withMasks(objects: readonly Desired[], fields: readonly UnstableField[]): Desired[] {
   return objects.map((object, position) => {
-    const own = fields.filter((field) => field.position === position && !isName(field.path));
+    const own = fields.filter((field) => field.position === position && !isName(field.path) && !field.timeless);
     if (own.length === 0) return object;
     const masksOf = (list: UnstableField[]) => list.map(({ path }) => maskAt(object.body, path));
     const generated = mergeMasks(object.generated, masksOf(own.filter(({ isGenerated }) => isGenerated)));

@@ -50,7 +50,7 @@ export function marksRevision(object: JsonObject, path: Path): boolean {
 
 /** False if the live value differs in more than the time, so that keeping it would hide a change or drift. */
 export function fitsLive({ path, timeless }: UnstableField, object: JsonObject, live: Json | undefined): boolean {
-  if (!timeless || live === undefined) return true;
+  if (!timeless || live === undefined || marksRevision(object, path)) return true;
   return fill(timeless, withoutTimes(codecAt(object, path).decode(live))) !== undefined;
 }
 
@@ -65,7 +65,7 @@ function fieldsOf({ body, twin }: Desired, position: number, randomNames: readon
       const shape = shapeOf(text, other);
       if (shape.holes.some((hole) => isPem(hole.text))) return { position, path, shape, isGenerated: true };
       if (differInTime(text, other)) {
-        const timeless = marksRevision(body, path) ? undefined : shapeOf(withoutTimes(text), withoutTimes(other));
+        const timeless = shapeOf(withoutTimes(text), withoutTimes(other));
         return { position, path, shape, isGenerated: false, timeless };
       }
       const isRevision =
@@ -98,7 +98,9 @@ export function unstableFields(objects: readonly Desired[]): UnstableField[] {
     );
   const isCopy = ({ shape }: UnstableField) =>
     shape.holes.some((hole) => repeats(hole) && !differInTime(hole.text, hole.other));
-  return fields.map((field) => (!field.isGenerated && isCopy(field) ? { ...field, isGenerated: true } : field));
+  return fields.map((field) =>
+    !field.isGenerated && isCopy(field) ? { ...field, isGenerated: true, timeless: undefined } : field,
+  );
 }
 
 /** Each check of a hash takes about 0.1 s, so this is left until it is known that the release has changed. */

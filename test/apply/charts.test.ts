@@ -315,7 +315,18 @@ test('a date that a chart prints is no change when it moves, but the text around
   await inZone('Etc/GMT+12', 'apply');
   expect(await inZone('Etc/GMT-14', 'apply')).toEqual([]);
   project.source(source(2));
+  expect(formatResult(await project.diff())).toContain('level: 2');
   expect(await inZone('Etc/GMT-14', 'apply')).toEqual(['update ConfigMap a']);
   await project.patch('ConfigMap', 'a', { data: { file: 'level: 3' } }, 'kubectl-edit');
   expect(await inZone('Etc/GMT-14', 'diff')).toEqual(['update ConfigMap a']);
+});
+
+test('a hook that expires at once gets its TTL only when its outcome has been seen', async () => {
+  const migrate = hook('migrate', 'pre-install');
+  migrate.spec.ttlSecondsAfterFinished = 0;
+  const project = bench.project('expiring').source({ web: { chart: [migrate] } });
+  await bench.kubelet.fail('Job', 'expiring/migrate');
+  expect(await refusal(project.apply())).toContain('BackoffLimitExceeded');
+  const writes = bench.proxy.writes().filter(({ path }) => path.endsWith('/jobs/migrate'));
+  expect(writes.map(({ body }) => JSON.parse(body).spec.ttlSecondsAfterFinished)).toEqual([undefined, 0]);
 });
