@@ -1,9 +1,10 @@
+import { readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { armor, Decrypter, identityToRecipient } from 'age-encryption';
 import { displayPath, type NylError } from '../model/errors.js';
 import type { Session } from '../model/session.js';
-import { pathKind, readText } from '../system/files.js';
+import { pathKind } from '../system/files.js';
 import { runProgram } from '../system/programs.js';
 import { ageRecipients, damaged, NoKeys, type SopsFile } from './sops-file.js';
 
@@ -12,21 +13,33 @@ function defaultKeyFile(): string {
   return join(process.env.XDG_CONFIG_HOME || fallback, 'sops/age/keys.txt');
 }
 
-async function runKeyCommand(session: Session): Promise<string> {
-  // The command stays in the environment, since it may hold a key or a password itself.
-  const { exitCode, stdout } = await runProgram(session, '/bin/sh', ['-c', 'eval "$SOPS_AGE_KEY_CMD"']);
-  if (exitCode === 0) return stdout;
-  throw new NoKeys(`SOPS_AGE_KEY_CMD failed with exit code ${exitCode}`, { hint: 'run it yourself to see why' });
+/** The texts that may hold keys, from where SOPS looks. As there, a failing command matters only if no key fits. */
+async function* keyTexts(session: Session, file: SopsFile): AsyncGenerator<string> {
+  const { SOPS_AGE_KEY = '', SOPS_AGE_KEY_FILE, SOPS_AGE_KEY_CMD } = process.env;
+  const read = (path: string | undefined) => (path && pathKind(path) === 'file' ? readFileSync(path, 'utf8') : '');
+  yield SOPS_AGE_KEY;
+  yield read(SOPS_AGE_KEY_FILE);
+  yield read(defaultKeyFile());
+  let failure = 0;
+  for (const { recipient } of SOPS_AGE_KEY_CMD ? ageRecipients(file) : []) {
+    // The command stays in the environment, since it may hold a key or a password itself.
+    const { exitCode, stdout } = await runProgram(session, '/bin/sh', ['-c', 'eval "$SOPS_AGE_KEY_CMD"'], {
+      env: { SOPS_AGE_RECIPIENT: recipient },
+    });
+    if (exitCode === 0) yield stdout;
+    else failure = exitCode;
+  }
+  if (failure)
+    throw new NoKeys(`SOPS_AGE_KEY_CMD failed with exit code ${failure}`, { hint: 'run it yourself to see why' });
 }
 
-/** Looks where SOPS does. The search in sops-age prints parts of keys, and fails on a protected SSH key. */
-async function findSecretKeys(session: Session): Promise<string[]> {
-  const { SOPS_AGE_KEY = '', SOPS_AGE_KEY_FILE, SOPS_AGE_KEY_CMD } = process.env;
-  const files = [SOPS_AGE_KEY_FILE, defaultKeyFile()].flatMap((path) => (path && pathKind(path) ? readText(path) : []));
-  const text = [SOPS_AGE_KEY, ...files, SOPS_AGE_KEY_CMD ? await runKeyCommand(session) : ''].join('\n');
-  const keys = text.replace(/#.*/g, '').match(/AGE-SECRET-KEY-\S+/g) ?? [];
-  session.redactor.add(keys);
-  return keys;
+/** The search in sops-age prints parts of keys, and fails on a protected SSH key. */
+async function* secretKeys(session: Session, file: SopsFile): AsyncGenerator<string> {
+  for await (const text of keyTexts(session, file)) {
+    const keys = text.replace(/#.*/g, '').match(/AGE-SECRET-KEY-\S+/g) ?? [];
+    session.redactor.add(keys);
+    yield* keys;
+  }
 }
 
 function noKey(file: SopsFile): NylError {
@@ -44,7 +57,7 @@ function wrongKey(file: SopsFile, found: readonly string[]): NylError {
   const lines = [
     `the wrong age key was given for ${displayPath(file.path)}`,
     `it is encrypted for: ${wanted.join(', ')}`,
-    `your keys are for:   ${found.join(', ')}`,
+    `your keys are for:   ${[...new Set(found)].join(', ')}`,
   ];
   return new NoKeys(lines.join('\n'), { hint: 'use a matching key, or have yours added with "sops updatekeys"' });
 }
@@ -76,7 +89,7 @@ export interface Unlocked {
 /** Finds the user's age key for `file`, or says why there is none. */
 export async function unlock(session: Session, file: SopsFile): Promise<Unlocked> {
   const found: string[] = [];
-  for (const secretKey of await findSecretKeys(session)) {
+  for await (const secretKey of secretKeys(session, file)) {
     const own = await recipientOf(secretKey);
     const match = ageRecipients(file).find(({ recipient }) => recipient === own);
     if (match) return { secretKey, dataKey: await unwrap(file, match.enc, secretKey) };

@@ -15,6 +15,8 @@ export interface SopsFile {
   text: string;
   /** Still encrypted. Only the keys are in clear text. */
   tree: ValueMap;
+  /** All that the MAC covers, in order: the tree, or each line of a dotenv file, where a name may come twice. */
+  parts: ValueMap[];
   metadata: JsonObject;
 }
 
@@ -54,10 +56,12 @@ export function damaged(path: string, reason: string): NylError {
   });
 }
 
+type Parsed = Pick<SopsFile, 'text' | 'parts' | 'metadata'>;
+
 /** Dotenv has no nesting, so SOPS writes `sops.age[0].enc` as `sops_age__list_0__map_enc`. */
-function parseDotenv(text: string): ValueMap {
+function parseDotenv(text: string): Parsed {
   const lines = [...text.matchAll(/^([^#=\n][^=\n]*)=([^\n]*)/gm)];
-  const tree: ValueMap = new Map();
+  const parts: ValueMap[] = [];
   const metadata: ValueMap = new Map();
   const recipients = new Map<string, ValueMap>();
   for (const [, name = '', escaped = ''] of lines) {
@@ -65,15 +69,15 @@ function parseDotenv(text: string): ValueMap {
     const [, index, field] = /^sops_age__list_(\d+)__map_(\w+)$/.exec(name) ?? [];
     if (index && field) recipients.set(index, new Map([...(recipients.get(index) ?? []), [field, value]]));
     else if (name.startsWith('sops_')) metadata.set(name.slice('sops_'.length).replace(/__list_.*/, ''), value);
-    else tree.set(name, value);
+    else parts.push(new Map([[name, value]]));
   }
-  return tree.set('sops', metadata.set('age', [...recipients.values()]));
+  return { text, parts, metadata: toJson(metadata.set('age', [...recipients.values()])) };
 }
 
 const MERGE_KEY = '<<';
 
 /** To SOPS, `<<` is a key like any other and part of the path that a value is bound to, so it is not merged yet. */
-function parseDocument(text: string, path: string): { document: ValueMap; text: string } {
+function parseDocument(text: string, path: string): Parsed {
   const locate = (offset: number) => ({ ...locationAt(path, text, offset), excerpt: undefined });
   const documents = parseYaml(text, locate).map((document, index, all) => {
     visit(document, {
@@ -91,7 +95,11 @@ function parseDocument(text: string, path: string): { document: ValueMap; text: 
   const [first = filled[0], second] = filled.filter(
     ({ value }) => !(value instanceof Map && value.size === 1 && value.has('sops')),
   );
-  if (first?.value instanceof Map && !second) return { document: first.value, text: first.own };
+  if (first?.value instanceof Map && !second) {
+    const entries = [...first.value].filter(([key]) => key !== 'sops');
+    const tree: ValueMap = new Map(entries.map(([key, item]) => [key, withoutComments(item)]));
+    return { text: first.own, parts: [tree], metadata: toJson(mapAt(first.value, 'sops')) };
+  }
   throw new NylError('a secret store must be one map of names to values', {
     location: (second ?? first)?.locate(),
     hint: 'keep each document in a file and a store of its own',
@@ -130,11 +138,8 @@ export function readSopsFile(path: string): SopsFile {
   const whole = readText(path).replaceAll('\r\n', '\n');
   const format = formatOf(whole);
   if (!format) throw unreadable(whole, path);
-  const { document, text } =
-    format === 'dotenv' ? { document: parseDotenv(whole), text: whole } : parseDocument(whole, path);
-  const entries = [...document].filter(([key]) => key !== 'sops');
-  const tree: ValueMap = new Map(entries.map(([key, item]) => [key, withoutComments(item)]));
-  return { path, format, text, tree, metadata: toJson(mapAt(document, 'sops')) };
+  const parsed = format === 'dotenv' ? parseDotenv(whole) : parseDocument(whole, path);
+  return { path, format, ...parsed, tree: new Map(parsed.parts.flatMap((part) => [...part])) };
 }
 
 /** A copy of `tree` with each scalar other than null replaced, in document order. */

@@ -1,7 +1,7 @@
 import { createDecipheriv, createHash } from 'node:crypto';
 import { decryptSops } from 'sops-age';
 import { displayPath } from '../model/errors.js';
-import { exactInteger, stringAt } from '../model/json.js';
+import { exactInteger, type Path, stringAt } from '../model/json.js';
 import type { Session } from '../model/session.js';
 import type { ValueMap } from '../model/value.js';
 import { type Unlocked, unlock } from './age-keys.js';
@@ -30,14 +30,15 @@ const BAD_VALUE = 'a value does not decrypt';
 function leavesOf(file: SopsFile): Leaf[] {
   const isEncrypted = encryptionRule(file);
   const leaves: Leaf[] = [];
-  mapLeaves(file.tree, (written, path) => {
+  const add = (written: Scalar, path: Path) => {
     const keys = path.filter((step) => typeof step === 'string');
     const sealed = written !== '' && isEncrypted(keys);
     const ciphertext = sealed ? parseCiphertext(written) : undefined;
     if (sealed && !ciphertext) throw damaged(file.path, BAD_VALUE);
     leaves.push({ written, context: keys.join(':'), ciphertext });
     return null;
-  });
+  };
+  for (const part of file.parts) mapLeaves(part, add);
   return leaves;
 }
 
@@ -128,5 +129,5 @@ export async function decryptInProcess(session: Session, file: SopsFile): Promis
     ciphertext ? typed(file, `${raw[index]}`, ciphertext.type) : written,
   );
   let next = 0;
-  return mapLeaves(file.tree, () => values[next++] ?? null);
+  return new Map(file.parts.flatMap((part) => [...mapLeaves(part, () => values[next++] ?? null)]));
 }

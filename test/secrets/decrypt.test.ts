@@ -130,6 +130,26 @@ describe.each([
     }
   });
 
+  test('asks the key command for each recipient, and needs no other source to work', async () => {
+    const dir = writeTree({
+      pick: `test "$SOPS_AGE_RECIPIENT" = ${key.recipient} && echo ${key.secretKey}`,
+      'sops/age/keys.txt': Buffer.from([0xff, 0xfe]),
+    });
+    const text = encrypt(SIMPLE, { recipient: `${otherKey.recipient},${key.recipient}` });
+    for (const env of [
+      { SOPS_AGE_KEY_CMD: `/bin/sh ${dir}/pick` },
+      { ...key.env, SOPS_AGE_KEY_CMD: '/bin/sh -c false' },
+      { ...key.env, XDG_CONFIG_HOME: dir },
+    ]) {
+      expect((await open(text, env)).get('first')).toBe('alpha-secret');
+    }
+    expect(await messageOf(open(text, { SOPS_AGE_KEY_CMD: '/bin/sh -c false' }))).toContain('SOPS_AGE_KEY_CMD failed');
+  });
+
+  test('takes the last value of a name that a dotenv file has twice', async () => {
+    expect(toJson(await open(encrypt('A=1\nB=2\nA=3\n', key, { format: 'dotenv' })))).toEqual({ A: '3', B: '2' });
+  });
+
   test('tells a plain file, no key and a wrong key apart', async () => {
     const plain = await messageOf(open(SIMPLE));
     expect(plain).toContain('is not encrypted with SOPS');
