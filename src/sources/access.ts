@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { NylError } from '../model/errors.js';
-import { type Json, objectsAt, stringAt } from '../model/json.js';
+import { type Json, objectsAt, stringAt, valueAt } from '../model/json.js';
 import { memo, once } from '../model/memo.js';
 import type { Session } from '../model/session.js';
 import { readForeignYaml } from '../model/yaml/read.js';
@@ -23,6 +23,8 @@ export interface RepositoryAccess {
 export interface Access extends Omit<RepositoryAccess, 'credentials'> {
   certFile?: string;
   keyFile?: string;
+  /** Helm's `pass_credentials_all`: the hosts that the index names get the credentials too. */
+  passCredentials?: boolean;
   credentials?: () => Promise<Login | undefined>;
 }
 
@@ -63,22 +65,31 @@ function helmRepositories(): (Access & { name?: string })[] {
       certFile: field('certFile'),
       keyFile: field('keyFile'),
       insecureSkipVerify: entry.insecure_skip_tls_verify === true,
+      passCredentials: entry.pass_credentials_all === true,
       credentials: username || password ? async () => ({ username, password }) : undefined,
     };
   });
 }
 
+const DOCKER_HUB = 'https://index.docker.io/v1/';
+
+/** The name under which Docker saves a login. Older files have a scheme or a path in theirs. */
+function serverName(address: string): string {
+  const host = address.replace(/^https?:\/\/|\/.*/g, '');
+  return /^((registry-1|index)\.)?docker\.io$/.test(host) ? DOCKER_HUB : host;
+}
+
 function storedLogin(config: Json | undefined, server: string): Login | undefined {
-  const keys = [server, `https://${server}`, `http://${server}`, `https://${server}/v1/`, `https://${server}/v2/`];
-  for (const key of keys) {
+  const others = Object.keys(valueAt(config, 'auths') ?? {}).filter((key) => serverName(key) === server);
+  for (const key of [server, ...others]) {
     const field = (name: string) => stringAt(config, 'auths', key, name);
     const [token, auth, username] = [field('identitytoken'), field('auth'), field('username')];
     if (token) return { username: IDENTITY_TOKEN, password: token };
-    if (username) return { username, password: field('password') ?? '' };
     if (auth) {
       const [user = '', ...password] = Buffer.from(auth, 'base64').toString().split(':');
       return { username: user, password: password.join(':') };
     }
+    if (username) return { username, password: field('password') ?? '' };
   }
   return undefined;
 }
@@ -105,7 +116,13 @@ export class Keyring {
   /** Leaves out the user's logins, since Git finds its own. */
   declared({ url, login }: Remote): Access {
     const entry = longestPrefix(this.repositories, url);
-    return { ...entry, url, credentials: login ? async () => login : entry?.credentials };
+    if (!login) return { ...entry, url };
+    // A name with no password may be a token, so only a login of the same name completes it.
+    const credentials = async () => {
+      const listed = login.password ? undefined : await entry?.credentials?.();
+      return listed?.username === login.username ? listed : login;
+    };
+    return { ...entry, url, credentials };
   }
 
   access(remote: Remote): Access {
@@ -136,7 +153,7 @@ export class Keyring {
   #registryLogin(host: string): Promise<Login | undefined> {
     return memo(this.#registryLogins, host, async () => {
       const { HELM_REGISTRY_CONFIG, DOCKER_CONFIG } = process.env;
-      const server = /^((registry-1|index)\.)?docker\.io$/.test(host) ? 'https://index.docker.io/v1/' : host;
+      const server = serverName(host);
       for (const file of [
         HELM_REGISTRY_CONFIG || helmConfig('registry', 'config.json'),
         join(DOCKER_CONFIG || join(homedir(), '.docker'), 'config.json'),
@@ -144,7 +161,7 @@ export class Keyring {
         const config = readConfig(file);
         const helper = stringAt(config, 'credHelpers', server) ?? stringAt(config, 'credsStore');
         const helped = helper ? await this.#askHelper(helper, server) : undefined;
-        const login = helped ?? storedLogin(config, server) ?? storedLogin(config, host);
+        const login = helped ?? storedLogin(config, server);
         if (login) return login;
       }
       return undefined;
@@ -159,8 +176,13 @@ export class Keyring {
       return undefined;
     }
     const { exitCode, stdout } = await runProgram(this.session, program, ['get'], { input: server });
-    // Helpers exit with 1 when they have no login for the server.
-    if (exitCode !== 0) return undefined;
+    if (exitCode !== 0) {
+      // A helper that has no login fails too, with these words.
+      if (!stdout.includes('credentials not found')) {
+        this.session.reporter.warn(`the credential helper ${name} failed; trying ${server} without it`);
+      }
+      return undefined;
+    }
     const [answer] = readForeignYaml(stdout, name);
     const [username = '', password] = [stringAt(answer, 'Username'), stringAt(answer, 'Secret')];
     return password ? { username, password } : undefined;

@@ -1,4 +1,4 @@
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { NylError } from '../model/errors.js';
@@ -9,7 +9,7 @@ import { pathKind } from '../system/files.js';
 import { requireProgram, runProgram } from '../system/programs.js';
 import type { Keyring } from './access.js';
 import { withStaging } from './folders.js';
-import type { GitSource } from './references.js';
+import type { GitSource, Login } from './references.js';
 import { PassingFault, withRetries } from './retry.js';
 import type { Submodule } from './trees.js';
 
@@ -19,19 +19,31 @@ const PASSING =
 const DENIED = /authentication failed|could not read (username|password)|permission denied|error: 40[13]/i;
 
 // The same commit must give the same files for everyone, and checking it out must run none of its code.
-const CONFIG = [
-  ['core.autocrlf', 'false'],
-  ['core.eol', 'lf'],
-  ['core.symlinks', 'true'],
-  ['core.attributesFile', '/dev/null'],
-  ['core.hooksPath', '/dev/null'],
-  ['core.fsmonitor', 'false'],
-  ['core.sparseCheckout', 'false'],
-  ['maintenance.auto', 'false'],
-];
+// These are arguments, which outrank the `git -c` of a command whose hook runs nyl.
+const SETTINGS = [
+  'core.autocrlf=false',
+  'core.eol=lf',
+  'core.symlinks=true',
+  'core.attributesFile=/dev/null',
+  'core.hooksPath=/dev/null',
+  'core.fsmonitor=false',
+  'core.sparseCheckout=false',
+  'maintenance.auto=false',
+].flatMap((setting) => ['-c', setting]);
 
 // Git sets these for its hooks, where they would point our commands at the user's repository.
-const REPOSITORY_VARIABLES = ['GIT_DIR', 'GIT_WORK_TREE', 'GIT_INDEX_FILE', 'GIT_OBJECT_DIRECTORY', 'GIT_COMMON_DIR'];
+const REPOSITORY_VARIABLES = [
+  'GIT_DIR',
+  'GIT_WORK_TREE',
+  'GIT_INDEX_FILE',
+  'GIT_COMMON_DIR',
+  'GIT_OBJECT_DIRECTORY',
+  'GIT_ALTERNATE_OBJECT_DIRECTORIES',
+  'GIT_QUARANTINE_PATH',
+  'GIT_SHALLOW_FILE',
+  'GIT_GRAFT_FILE',
+  'GIT_NAMESPACE',
+];
 
 const LOGIN_HELPER = `!f() { test "$1" = get && printf 'username=%s\\npassword=%s\\n' "$NYL_GIT_USERNAME" "$NYL_GIT_PASSWORD"; }; f`;
 
@@ -49,17 +61,20 @@ export class Git {
 
   async resolve(source: GitSource, scratch: string): Promise<ResolvedRef> {
     const { url, ref } = source;
+    const list = (...kinds: string[]) =>
+      memo(this.#refs, `${url} ${kinds}`, () => this.#listRefs(source, kinds, scratch));
+    const candidates = [ref, `refs/${ref}`, `refs/tags/${ref}`, `refs/heads/${ref}`];
     // A busy repository has many thousands of other refs, one for each pull request.
-    const kinds = ref === 'HEAD' || ref.startsWith('refs/') ? [] : ['--heads', '--tags'];
-    const refs = await memo(this.#refs, `${url} ${kinds}`, () => this.#listRefs(source, kinds));
-    for (const name of [ref, `refs/tags/${ref}`, `refs/heads/${ref}`]) {
+    let refs = await (ref === 'HEAD' ? list() : list('--heads', '--tags'));
+    if (ref.includes('/') && !candidates.some((name) => refs.has(name))) refs = await list();
+    for (const name of candidates) {
       const commit = refs.get(`${name}^{}`) ?? refs.get(name);
       if (commit) return { commit, moves: !name.startsWith('refs/tags/') };
     }
     if (/^[\da-f]{7,}$/i.test(ref)) {
       // No server knows a commit by an abbreviated name, so it is looked up in the whole history.
       const commit = await withStaging(join(scratch, ref.toLowerCase().padEnd(40, '0')), (dir) =>
-        this.#fetch(source, ref, dir),
+        this.#fetch(source, ref, dir, [...refs.values()][0]),
       );
       return { commit, moves: false };
     }
@@ -71,9 +86,12 @@ export class Git {
 
   /** Puts the files of a commit into `dir`, and returns its submodules, whose folders stay empty. */
   async checkOut(source: GitSource, commit: string, gitDir: string, dir: string): Promise<Submodule[]> {
-    const git = (...args: string[]) => this.#run(source, ['--git-dir', gitDir, '--work-tree', dir, ...args]);
+    const git = (...args: string[]) => this.#run(source, gitDir, ['--work-tree', dir, ...args]);
     await this.#fetch(source, commit, gitDir);
     mkdirSync(dir);
+    // A filter of the user's that the repository names could decrypt files into the cache.
+    mkdirSync(join(gitDir, 'info'), { recursive: true });
+    writeFileSync(join(gitDir, 'info/attributes'), '* -filter\n');
     await git('read-tree', '--reset', '-u', '--no-recurse-submodules', commit);
     if (!pathKind(join(dir, '.gitmodules'))) return [];
     const config = await git('config', '--null', '--list', '--no-includes', '--blob', `${commit}:.gitmodules`);
@@ -88,16 +106,16 @@ export class Git {
     });
   }
 
-  /** Makes a repository at `gitDir` that has `commit`, and returns the whole name of that commit. */
-  async #fetch(source: GitSource, commit: string, gitDir: string): Promise<string> {
-    const git = (...args: string[]) => this.#run(source, ['--git-dir', gitDir, ...args]);
+  /** Makes a repository at `gitDir` that has `commit`, and returns its whole name. `anyHash` tells the kind of hash. */
+  async #fetch(source: GitSource, commit: string, gitDir: string, anyHash = commit): Promise<string> {
+    const git = (...args: string[]) => this.#run(source, gitDir, args);
     const fetch = (...args: string[]) => git('fetch', '--quiet', '--no-tags', '--no-recurse-submodules', ...args);
     await git(
       'init',
       '--quiet',
       '--bare',
       '--template=',
-      `--object-format=${commit.length === 64 ? 'sha256' : 'sha1'}`,
+      `--object-format=${anyHash.length === 64 ? 'sha256' : 'sha1'}`,
     );
     try {
       await fetch('--depth=1', '--', source.url, commit);
@@ -115,19 +133,26 @@ export class Git {
     return whole.trim();
   }
 
-  async #listRefs(source: GitSource, kinds: string[]): Promise<Map<string, string>> {
-    const listing = await this.#run(source, ['ls-remote', ...kinds, '--', source.url]);
+  /** `scratch` is no repository. It keeps Git from the settings of the one that nyl runs in, which a fetch lacks too. */
+  async #listRefs(source: GitSource, kinds: string[], scratch: string): Promise<Map<string, string>> {
+    const listing = await this.#run(source, scratch, ['ls-remote', ...kinds, '--', source.url]);
     return new Map([...listing.matchAll(/^([\da-f]+)\t(.+)$/gm)].map(([, commit = '', name = '']) => [name, commit]));
   }
 
-  async #run(source: GitSource, args: string[]): Promise<string> {
+  async #run(source: GitSource, gitDir: string, args: string[]): Promise<string> {
     const program = requireProgram('git', 'install Git, or render from a bundle');
-    const env = await this.#environment(source);
+    const login = await this.keyring.declared(source).credentials?.();
+    const run = (ask: 'nyl' | 'user') => {
+      const env = this.#environment(source, login, ask);
+      return this.#limit(() => runProgram(this.session, program, ['--git-dir', gitDir, ...SETTINGS, ...args], { env }));
+    };
     return withRetries(this.session, async () => {
-      const { exitCode, stdout, stderr } = await this.#limit(() => runProgram(this.session, program, args, { env }));
-      if (exitCode === 0) return stdout;
+      let result = await run('nyl');
+      // A name with no password is a token, or else an account whose password one of the user's helpers has.
+      if (result.exitCode !== 0 && login?.password === '' && DENIED.test(result.stderr)) result = await run('user');
+      if (result.exitCode === 0) return result.stdout;
       // An `insteadOf` rule can put a token into the URL that Git reports.
-      const cause = stderr.trim().replace(/(:\/\/)[^/\s]*@/g, '$1');
+      const cause = result.stderr.trim().replace(/(:\/\/)[^/\s]*@/g, '$1');
       throw new (PASSING.test(cause) ? PassingFault : NylError)(`cannot fetch ${source.url}\n${cause}`, {
         hint: DENIED.test(cause)
           ? 'log in with a Git credential helper or an SSH key, or give credentials under `repositories`'
@@ -136,16 +161,16 @@ export class Git {
     });
   }
 
-  /** Settings and credentials travel in the environment, which other users cannot read. */
-  async #environment(source: GitSource): Promise<Record<string, string | undefined>> {
-    const { caFile, insecureSkipVerify, credentials } = this.keyring.declared(source);
-    const login = await credentials?.();
-    const config = [...CONFIG];
+  /** Credentials travel in the environment, which other users cannot read. `ask` is whose helper gives the password. */
+  #environment(source: GitSource, login: Login | undefined, ask: 'nyl' | 'user'): Record<string, string | undefined> {
+    const { caFile, insecureSkipVerify } = this.keyring.declared(source);
+    const config: string[][] = [];
     if (login && source.url.startsWith('http')) {
       this.session.redactor.add(login.password || login.username);
+      const section = `credential.${new URL(source.url).origin}`;
+      if (ask === 'user') config.push([`${section}.username`, login.username]);
       // The empty entry turns off the user's own helpers for this host, which would store the password.
-      const helper = `credential.${new URL(source.url).origin}.helper`;
-      config.push([helper, ''], [helper, LOGIN_HELPER]);
+      else config.push([`${section}.helper`, ''], [`${section}.helper`, LOGIN_HELPER]);
     }
     const inherited = Number(process.env.GIT_CONFIG_COUNT ?? 0);
     return {
@@ -156,7 +181,7 @@ export class Git {
       ...(insecureSkipVerify && { GIT_SSL_NO_VERIFY: '1' }),
       GIT_CONFIG_COUNT: String(inherited + config.length),
       GIT_TERMINAL_PROMPT: '0',
-      GIT_LFS_SKIP_SMUDGE: '1',
+      GIT_ATTR_NOSYSTEM: '1',
       LC_ALL: 'C',
       NYL_GIT_USERNAME: login?.username,
       NYL_GIT_PASSWORD: login?.password,

@@ -37,6 +37,40 @@ describe('refs', () => {
     expect(await refusal(at('f'.repeat(40)))).toMatch(/has no commit f{40}/);
   });
 
+  test('names resolve in the order that Git tries them', async () => {
+    const repository = makeGitRepository({ 'a.yaml': 'tag' });
+    repository.git('tag', 'same');
+    repository.git('branch', 'same', repository.commit({ 'a.yaml': 'branch' }));
+    repository.git('update-ref', 'refs/pull/1/head', repository.commit({ 'a.yaml': 'pull' }));
+    const refs = ['same', 'tags/same', 'heads/same', 'pull/1/head', 'refs/pull/1/head'];
+    const found = await Promise.all(refs.map((ref) => content(`${repository.url}?ref=${ref}`)));
+    expect(found).toEqual(['tag', 'tag', 'branch', 'pull', 'pull']);
+  });
+
+  test('a repository with SHA-256 names gives branches, and whole and short commits', async () => {
+    vi.stubEnv('GIT_DEFAULT_HASH', 'sha256');
+    const { url, first } = makeGitRepository({ 'a.yaml': 'one' });
+    vi.unstubAllEnvs();
+    expect(first).toHaveLength(64);
+    for (const ref of ['main', first, first.slice(0, 9)]) expect(await content(`${url}?ref=${ref}`)).toBe('one');
+  });
+
+  test("neither the user's filters nor the settings and quarantine of a running hook apply", async () => {
+    const { url, first } = makeGitRepository({ 'a.yaml': 'a\n', '.gitattributes': '*.yaml filter=open' });
+    useGitConfig('[filter "open"]\nsmudge = echo decrypted');
+    vi.stubEnv('GIT_CONFIG_PARAMETERS', "'core.autocrlf=true'");
+    vi.stubEnv('GIT_QUARANTINE_PATH', writeTree());
+    expect(await content(`${url}?ref=${first.slice(0, 9)}`)).toBe('a\n');
+  });
+
+  test('the settings of the repository that nyl runs in do not apply', async () => {
+    const [wanted, around] = [makeGitRepository({ 'a.yaml': 'one' }), makeGitRepository({ 'a.yaml': 'two' })];
+    around.git('config', `url.${around.dir}.insteadOf`, wanted.url.slice('git+'.length));
+    const before = process.cwd();
+    process.chdir(around.dir);
+    expect(await content(wanted.url).finally(() => process.chdir(before))).toBe('one');
+  });
+
   test('a pin holds a branch at an older commit, also on a server with the old protocol', async () => {
     const repository = makeGitRepository({ 'a.yaml': 'one' });
     repository.commit({ 'a.yaml': 'two' });
@@ -179,6 +213,17 @@ describe('logins', () => {
       .replace('/repo.git', '\n');
     useGitConfig(`[credential]\nhelper = store --file ${writeTree({ stored })}/stored`);
     expect(await content(`git+${server.url}`)).toBe('one');
+    expect(await content(`git+${server.url.replace('//', '//robot@')}`)).toBe('one');
+  });
+
+  test('a name alone in the URL is a token, or takes its password from `repositories`', async () => {
+    const repository = makeGitRepository({ 'a.yaml': 'one' });
+    const byToken = await during(serveGit(repository, { login: { username: 't0ken', password: '' } }));
+    const other = { repositories: [{ url: byToken.url, credentials: async () => login }] };
+    expect(await content(`git+${byToken.url.replace('//', '//t0ken@')}`, other)).toBe('one');
+    const { url } = await during(serveGit(repository, { login }));
+    const repositories = [{ url, credentials: async () => login }];
+    expect(await content(`git+${url.replace('//', '//me@')}`, { repositories })).toBe('one');
   });
 });
 
