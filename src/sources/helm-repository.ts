@@ -13,12 +13,12 @@ import { pickVersion } from './versions.js';
 const MAX_INDEX_BYTES = 256 * 2 ** 20;
 
 /** Resolves as Helm does: below the repository's URL, and with its query. */
-function resolveUrl({ url, query = '' }: Remote, reference: string): URL {
+function resolveUrl({ url, query }: Remote, reference: string): URL {
   if (!URL.canParse(reference, `${url}/`)) {
     throw new NylError(`the index of ${url} lists a chart with an invalid URL`, { hint: 'have the index rebuilt' });
   }
   const resolved = new URL(reference, `${url}/`);
-  if (!URL.canParse(reference) && resolved.origin === new URL(url).origin) resolved.search ||= query;
+  if (query && !URL.canParse(reference) && resolved.origin === new URL(url).origin) resolved.search = query;
   return resolved;
 }
 
@@ -40,9 +40,10 @@ export class HelmRepositories implements ChartServer {
     const entries = new Map((await this.#entries(repository, chart)).reverse().map((entry) => [entry.version, entry]));
     const version = pickVersion([...entries.keys()], wanted, `chart ${chart} in ${repository.url}`);
     const { url, digest } = entries.get(version) as IndexEntry;
-    const [, registry, name, tag = version] = /^(oci:\/\/.+)\/([^/:]+)(?::([^/]+))?$/.exec(url) ?? [];
+    const [, registry, name, tag = version, pin = ''] =
+      /^(oci:\/\/.+)\/([^/:@]+)(?::([^/@]+))?(@[^/]+)?$/.exec(url) ?? [];
     if (registry && name) {
-      return { ...(await this.registries.offer({ url: registry }, name, tag.replaceAll('_', '+'))), version };
+      return { ...(await this.registries.offer({ url: registry }, name + pin, tag.replaceAll('_', '+'))), version };
     }
     const request = { url: resolveUrl(repository, url), maxBytes: MAX_CHART_BYTES };
     const hint = 'the index lists an archive that the server does not give; pick another version';
@@ -67,21 +68,28 @@ export class HelmRepositories implements ChartServer {
   }
 
   async #get(repository: Remote, request: Omit<HttpRequest, 'authorize'>, hint: string): Promise<Buffer> {
-    const response = await this.http.send({ ...request, authorize: (url) => this.#authorize(repository, url) });
+    const response = await this.http.send({
+      ...request,
+      authorize: (url) => this.#authorize(repository, request.url, url),
+    });
     if (response.status !== 200) throw statusError(response, hint);
     return response.body;
   }
 
-  /** The repository's credentials stay on its scheme, host and port. Any other URL gets only its own. */
-  async #authorize(repository: Remote, url: URL) {
+  /**
+   * The repository's credentials stay on its scheme, host and port, unless Helm was told to pass them to the URL that
+   * the index `listed`. Any other URL gets only its own.
+   */
+  async #authorize(repository: Remote, listed: URL, url: URL) {
     const home = this.keyring.access(repository);
-    const isHome = url.origin === new URL(repository.url).origin;
+    const { origin, protocol } = new URL(repository.url);
+    const isPassed =
+      home.passCredentials && url.origin === listed.origin && ['https:', protocol].includes(url.protocol);
+    const isHome = url.origin === origin || isPassed;
     const isBelow = showUrl(url).startsWith(`${repository.url}/`);
     const own = this.keyring.access({ url: showUrl(url), login: isBelow ? repository.login : undefined });
     const login = await (own.credentials ?? (isHome ? home.credentials : undefined))?.();
-    const access = isHome
-      ? { ...home, caFile: own.caFile ?? home.caFile }
-      : { ...own, caFile: own.caFile ?? home.caFile };
+    const access = { ...(isHome ? home : own), caFile: own.caFile ?? home.caFile };
     return { access, authorization: login && this.http.basic(login) };
   }
 }

@@ -5,6 +5,7 @@ import { gunzipSync } from 'node:zlib';
 import pLimit from 'p-limit';
 import { Agent, type Dispatcher, EnvHttpProxyAgent, Pool, request } from 'undici';
 import { NylError } from '../model/errors.js';
+import { objectsAt, stringAt } from '../model/json.js';
 import { memo } from '../model/memo.js';
 import type { Session } from '../model/session.js';
 import { pathKind, readText } from '../system/files.js';
@@ -16,6 +17,7 @@ const MAX_REDIRECTS = 10;
 const MAX_CONCURRENT_REQUESTS = 16;
 const MAX_SILENCE_MS = 60_000;
 const MAX_RETRY_AFTER_S = 20;
+const MAX_REASON_LENGTH = 500;
 const SYSTEM_AUTHORITIES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt'];
 const PASSING_STATUS = [408, 429, 500, 502, 503, 504];
 const PASSING_CODE =
@@ -44,9 +46,30 @@ export function showUrl({ origin, pathname }: URL): string {
   return origin + pathname;
 }
 
-export function statusError({ url, status }: HttpResponse, hint: string): NylError {
-  if (status !== 401 && status !== 403) return new NylError(`${showUrl(url)} answered with HTTP ${status}`, { hint });
-  return new NylError(`${showUrl(url)} refused access with HTTP ${status}: the credentials are missing or wrong`, {
+/** The status, and what a registry says about it. Other bodies are left out: they may be a login page, or echo the URL. */
+function describeStatus({ status, body }: HttpResponse): string {
+  try {
+    const reasons = objectsAt(JSON.parse(body.toString()), 'errors').flatMap(
+      (error) => stringAt(error, 'message') ?? [],
+    );
+    const said = reasons.join('; ').replace(/\p{Cc}/gu, ' ');
+    return `HTTP ${status}${said && said.length <= MAX_REASON_LENGTH ? ` (${said})` : ''}`;
+  } catch {
+    return `HTTP ${status}`;
+  }
+}
+
+/** `Retry-After` is a number of seconds, or a date. */
+function retryDelayMs({ header }: HttpResponse): number {
+  const text = header('retry-after') ?? '';
+  const delay = /^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - Date.now();
+  return delay > 0 ? Math.min(delay, MAX_RETRY_AFTER_S * 1000) : 0;
+}
+
+export function statusError(response: HttpResponse, hint: string): NylError {
+  const [url, status] = [showUrl(response.url), describeStatus(response)];
+  if (![401, 403].includes(response.status)) return new NylError(`${url} answered with ${status}`, { hint });
+  return new NylError(`${url} refused access with ${status}: the credentials are missing or wrong`, {
     hint: 'give a username and password under `repositories`, or log in with `helm repo add` or `helm registry login`',
   });
 }
@@ -63,12 +86,19 @@ function connectionError({ url, maxBytes }: HttpRequest, error: unknown): NylErr
       hint: 'use http://, or for an OCI registry set `plainHttp: true` under `repositories`',
     });
   }
+  const Fault = PASSING_CODE.test(code) ? PassingFault : NylError;
+  // With TLS 1.3, a refused client certificate shows only as a closed connection.
+  if (url.protocol === 'https:' && /^UND_ERR_SOCKET$|ALERT_\w*CERT/.test(code)) {
+    return new Fault(`${failed}: the server closed the connection`, {
+      hint: 'try again; if a Helm repository wants a client certificate, give `helm repo add` --cert-file and --key-file',
+    });
+  }
   if (/CERT|SIGNATURE/.test(code)) {
     return new NylError(`${failed}: its certificate is not trusted (${message})`, {
       hint: 'give the certificate of its authority as `caFile` under `repositories`',
     });
   }
-  return new (PASSING_CODE.test(code) ? PassingFault : NylError)(`${failed}: ${message || code}`, {
+  return new Fault(`${failed}: ${message || code}`, {
     hint: 'check the URL, the network and HTTPS_PROXY; --offline uses what is in the cache',
   });
 }
@@ -102,8 +132,8 @@ export class Http {
     return withRetries(this.session, async () => {
       const response = await this.#follow(wanted);
       if (!PASSING_STATUS.includes(response.status)) return response;
-      await sleep(Math.min(Number(response.header('retry-after')) || 0, MAX_RETRY_AFTER_S) * 1000);
-      throw new PassingFault(`${showUrl(response.url)} answered with HTTP ${response.status}`, {
+      await sleep(retryDelayMs(response));
+      throw new PassingFault(`${showUrl(response.url)} answered with ${describeStatus(response)}`, {
         hint: 'try again later; --offline uses what is in the cache',
       });
     });

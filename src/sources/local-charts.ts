@@ -93,9 +93,10 @@ export class LocalCharts {
     const name = chartName(metadata.value, join(dir, 'Chart.yaml'));
     // Listing checks the links of a chart from Git, so it is done even if nothing is missing.
     const files = checkout ? chartFilesIn(place) : undefined;
+    const required = dependenciesIn(readChartFile(place, 'requirements.yaml'));
     const { missing, stale } = await this.#compareVendored(
       place,
-      dependenciesIn(readChartFile(place, 'requirements.yaml') ?? metadata),
+      required.length > 0 ? required : dependenciesIn(metadata),
     );
     if (missing.length === 0) return { path: dir, ...name };
     const lock = dependenciesIn(readChartFile(place, 'Chart.lock') ?? readChartFile(place, 'requirements.lock'));
@@ -124,11 +125,16 @@ export class LocalCharts {
     for (const entry of entries) {
       const path = join(dir, 'charts', entry);
       const archive = entry.endsWith('.tgz') && pathKind(path) === 'file' ? await this.#archive(path) : undefined;
-      const name = archive?.name ?? textField(readChartFile({ dir: path, checkout }, 'Chart.yaml')?.value, 'name');
-      const named = dependencies.filter((dependency) => dependency.name === name);
+      const metadata = archive ? undefined : readChartFile({ dir: path, checkout }, 'Chart.yaml')?.value;
+      const found = archive ?? { name: textField(metadata, 'name'), version: textField(metadata, 'version') };
+      const named = dependencies.filter(({ name }) => name === found.name);
+      // Only aliases of one chart can want another version than a folder has.
+      const isChecked = archive || named.length > 1;
       const fits = await Promise.all(
-        named.map(({ repository, version }) => !archive || !repository || satisfies(archive.version, version)),
+        named.map(({ repository, version }) => !isChecked || !repository || satisfies(found.version, version)),
       );
+      // A folder is the user's own work, and is never replaced.
+      if (!archive && !fits.includes(true)) fits.fill(true);
       for (const dependency of named.filter((_, at) => fits[at])) met.add(dependency);
       if (named.length > 0 && !fits.includes(true)) stale.push(join('charts', entry));
     }

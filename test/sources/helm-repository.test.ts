@@ -1,13 +1,14 @@
 import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:https';
 import { connect } from 'node:net';
 import { pipeline } from 'node:stream';
 import { gzipSync } from 'node:zlib';
-import { afterEach, describe, expect, test, vi } from 'vitest';
+import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { longestPrefix } from '../../src/sources/access.js';
 import { Pins } from '../../src/sources/pins.js';
 import { basicAuth, packChart, startHelmRepository, startServer } from '../support/charts.js';
 import { readTree, writeTree } from '../support/files.js';
-import { LOGIN } from '../support/registry.js';
+import { LOGIN, makeCertificate } from '../support/registry.js';
 import { during, helmRenders, newRun, nowhere, refusal } from './support.js';
 
 afterEach(() => vi.unstubAllEnvs());
@@ -78,7 +79,7 @@ describe('versions and the cache', () => {
 
   test('relative URLs resolve below the repository, and keep its query', async () => {
     const repository = await repositoryWith([]);
-    repository.publish('demo', '1.0.0+a', { entry: { urls: ['../files/demo-1.0.0+a.tgz'] } });
+    repository.publish('demo', '1.0.0+a', { entry: { urls: ['../files/demo-1.0.0+a.tgz?stale'] } });
     await demo({ url: `${repository.url}/a/b?sig=1` }, '1.0.0');
     expect(paths(repository)).toEqual(['/a/b/index.yaml?sig=1', '/a/files/demo-1.0.0+a.tgz?sig=1']);
   });
@@ -158,6 +159,38 @@ describe('credentials and trust', () => {
     const repositories = [{ name: 'mine', url: repository.url, caFile: repository.caFile, ...LOGIN }];
     vi.stubEnv('HELM_CONFIG_HOME', writeTree({ 'repositories.yaml': JSON.stringify({ repositories }) }));
     expect((await demo(repository, '1.0.0')).name).toBe('demo');
+  });
+
+  const addToHelm = (entry) =>
+    vi.stubEnv('HELM_CONFIG_HOME', writeTree({ 'repositories.yaml': JSON.stringify({ repositories: [entry] }) }));
+
+  test('include the client certificate of `helm repo add`', async () => {
+    const [own, client] = [makeCertificate(), makeCertificate()];
+    const [serve] = (await repositoryWith(['1.0.0'])).server.listeners('request');
+    const server = createServer({ ...own, ca: client.cert, requestCert: true }, serve);
+    await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
+    onTestFinished(() => server.close().closeAllConnections());
+    const entry = { url: `https://127.0.0.1:${server.address().port}`, caFile: own.caFile };
+    addToHelm(entry);
+    expect(await refusal(demo(entry, '1.0.0'))).toMatch(/wants a client certificate.*--cert-file/s);
+    addToHelm({ ...entry, certFile: client.caFile, keyFile: client.keyFile });
+    expect((await demo(entry, '1.0.0')).name).toBe('demo');
+  });
+
+  test('follow an index entry with `pass_credentials_all`, but no redirect and no step down from TLS', async () => {
+    const storage = await repositoryWith(['1.0.0']);
+    const mirror = await during(
+      startServer(({ url }, response) => response.writeHead(302, { location: storage.url + url }).end()),
+    );
+    for (const tls of [false, true]) {
+      const repository = await repositoryWith([], { login: LOGIN, tls });
+      repository.publish('demo', '1.0.0', { entry: { urls: [`${mirror.url}/demo-1.0.0.tgz`] } });
+      addToHelm({ url: repository.url, caFile: repository.caFile, ...LOGIN, pass_credentials_all: true });
+      await demo(repository, '1.0.0');
+    }
+    const sent = ({ requests }) => requests.map(({ authorization }) => authorization);
+    expect(sent(mirror)).toEqual([basicAuth(LOGIN), undefined]);
+    expect(sent(storage)).toEqual([undefined, undefined]);
   });
 
   test('in a URL reach neither the pins, the cache nor a message', async () => {

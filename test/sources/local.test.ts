@@ -102,6 +102,18 @@ describe('charts', () => {
     expect(JSON.stringify(readTree(cacheDir))).not.toContain('hunter2');
   });
 
+  test('a folder in charts/ does not stand for an alias of another version', async () => {
+    const repository = await during(startHelmRepository());
+    repository.publish('db', '2.0.0');
+    const db = { name: 'db', repository: repository.url };
+    const dir = writeTree({
+      ...app({ ...db, version: '1.0.0' }, { ...db, version: '2.0.0', alias: 'newdb' }),
+      ...under('app/charts/db', chartFiles('db')),
+      'app/requirements.yaml': 'note: the list is in Chart.yaml',
+    });
+    expect(versions(await load(dir))).toEqual({ 'r-app': '1.0.0', 'r-db': '1.0.0', 'r-newdb': '2.0.0' });
+  });
+
   test('a broken link in a chart is refused, as Helm refuses it', () => {
     const dir = writeTree(chartFiles('app'));
     symlinkSync('absent.yaml', join(dir, 'templates/link.yaml'));

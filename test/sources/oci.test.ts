@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { chmodSync, readFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
+import { execa } from 'execa';
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { basicAuth, packChart, startHelmRepository, startServer } from '../support/charts.js';
 import { writeTree } from '../support/files.js';
@@ -17,7 +18,7 @@ afterAll(() => registry.stop());
 describe('a real registry with TLS and a login', () => {
   const url = `oci://${registry.host}/charts`;
   beforeAll(async () => {
-    for (const version of ['1.0.0', '1.1.0+build.7', 'v1.0.5', '2.0.0-rc.1']) {
+    for (const version of ['1.0.0', '1.1.0+build.7', 'v1.0.5', '2.0.0-rc.1', '0.9']) {
       await registry.pushChart(packChart('demo', version));
     }
   });
@@ -32,14 +33,42 @@ describe('a real registry with TLS and a login', () => {
     ['1.0.0', '1.0.0'],
     ['1.1.0+build.7', '1.1.0+build.7'],
     ['1.0.5', 'v1.0.5'],
+    ['0.9', '0.9'],
+    ['1.0', 'v1.0.5'],
     [undefined, '1.1.0+build.7'],
     ['>=1.0.0-0', '2.0.0-rc.1'],
   ])('%s gives %s', async (wanted, version) => {
     expect(helmRenders(await pull(wanted))['r-demo'].version).toBe(version);
   });
 
+  test('takes a chart by its digest, and from an index of manifests', async () => {
+    const auths = { [registry.host]: LOGIN };
+    const env = {
+      DOCKER_CONFIG: writeTree({ 'config.json': JSON.stringify({ auths }) }),
+      SSL_CERT_FILE: registry.caFile,
+    };
+    const name = `${registry.host}/charts/demo`;
+    const { stdout: digest } = await execa('crane', ['digest', `${name}:2.0.0-rc.1`], { env });
+    const pinned = (version) => pull(version, { credentials }, `demo@${digest}`);
+    for (const version of [undefined, '2.0.0-rc.1'])
+      expect(await pinned(version)).toMatchObject({ name: 'demo', version: '2.0.0-rc.1' });
+    expect(await refusal(pinned('1.0.0'))).toMatch(/no version that matches 1.0.0/);
+    await execa('crane', ['index', 'append', '-m', `${name}:1.0.0`, '-t', `${registry.host}/charts/listed:1.0.0`], {
+      env,
+    });
+    expect((await pull('1.0.0', { credentials }, 'listed')).name).toBe('demo');
+  });
+
+  test('takes a login that was saved under a URL', async () => {
+    const auths = {
+      [`https://${registry.host}/`]: { username: 'robot', auth: basicAuth(LOGIN).slice('Basic '.length) },
+    };
+    vi.stubEnv('DOCKER_CONFIG', writeTree({ 'config.json': JSON.stringify({ auths }) }));
+    expect((await pull('1.0.0', {})).name).toBe('demo');
+  });
+
   test('says what is wrong', async () => {
-    expect(await refusal(pull('1.0.0', {}))).toMatch(/HTTP 401.*helm registry login/s);
+    expect(await refusal(pull('1.0.0', {}))).toMatch(/HTTP 401 \(authentication required\).*helm registry login/s);
     expect(await refusal(pull('9.0.0'))).toMatch(/newest versions are 2.0.0-rc.1/);
     expect(await refusal(pull('1.0.0', { credentials }, 'other'))).toMatch(/there is no chart oci:.*charts\/other/);
     expect(await refusal(pull('1.0.0', { credentials }, '../demo'))).toMatch(/not the name of a chart/);
@@ -66,6 +95,24 @@ describe('a real registry with TLS and a login', () => {
     expect((await pull('1.0.0', {})).name).toBe('demo');
   });
 
+  test.each([
+    ['credentials not found in native keychain', 0],
+    ['the keychain is locked', 1],
+  ])('a credential helper that says "%s" gives %i warnings', async (words, count) => {
+    const dir = writeTree({
+      'config.json': '{"credsStore": "test"}',
+      'docker-credential-test': `#!/bin/sh\necho ${words}; exit 1`,
+    });
+    chmodSync(`${dir}/docker-credential-test`, 0o755);
+    vi.stubEnv('DOCKER_CONFIG', dir);
+    vi.stubEnv('PATH', `${dir}:${process.env.PATH}`);
+    const run = newRun({ repositories: [{ url, caFile: registry.caFile }] });
+    const warn = vi.spyOn(run.session.reporter, 'warn');
+    expect(await refusal(run.chart({ repository: url, chart: 'demo' }, nowhere))).toMatch(/HTTP 401/);
+    expect(warn).toHaveBeenCalledTimes(count);
+    warn.mockRestore();
+  });
+
   test('follows an index entry that points into the registry', async () => {
     const repository = await during(startHelmRepository());
     repository.publish('demo', '1.0.0', { entry: { urls: [`${url}/demo:1.0.0`] } });
@@ -83,7 +130,10 @@ describe('a registry with a token service, pages of tags and separate storage', 
       startServer(async (request, response) => {
         const { url, headers } = request;
         if (url.startsWith('/token')) {
-          const known = headers.authorization === basicAuth(LOGIN) || /refresh_token=r3&/.test(await text(request));
+          const known =
+            headers.authorization === basicAuth(LOGIN) ||
+            url.includes('service=public') ||
+            /refresh_token=r3&/.test(await text(request));
           return response.writeHead(known ? 200 : 401).end('{"access_token": "t0"}');
         }
         if (headers.authorization !== 'Bearer t0') {
@@ -119,6 +169,32 @@ describe('a registry with a token service, pages of tags and separate storage', 
     vi.stubEnv('DOCKER_CONFIG', writeTree({ 'config.json': JSON.stringify({ auths }) }));
     await pull({ plainHttp: true, credentials: async () => ({ ...LOGIN, password: '' }) });
     expect(registry.requests[1].path).toBe('/token?service=s&scope=repository%3Aproxy%2Fdemo%3Apull');
+  });
+
+  test('asks for each scope by itself', async () => {
+    const { registry, pull } = await start('scope="repository:a:pull repository:b:pull"');
+    await pull({ plainHttp: true, credentials });
+    expect(registry.requests[1].path).toBe('/token?scope=repository%3Aa%3Apull&scope=repository%3Ab%3Apull');
+  });
+
+  test('follows a gateway to another registry, which does not get the login', async () => {
+    const { registry } = await start('service=public');
+    const gateway = await during(
+      startServer(({ url }, response) => response.writeHead(307, { location: registry.url + url }).end()),
+    );
+    const url = gateway.url.replace('http', 'oci');
+    const run = newRun({ repositories: [{ url, plainHttp: true, credentials }] });
+    expect((await run.chart({ repository: url, chart: 'demo' }, nowhere)).version).toBe('1.1.0');
+    expect(new Set(registry.requests.map(({ authorization }) => authorization))).toEqual(
+      new Set([undefined, 'Bearer t0']),
+    );
+  });
+
+  test('refuses a manifest that is not the one that its digest names', async () => {
+    const url = (await start()).registry.url.replace('http', 'oci');
+    const run = newRun({ repositories: [{ url, plainHttp: true, credentials }] });
+    const chart = `demo@sha256:${'a'.repeat(64)}`;
+    expect(await refusal(run.chart({ repository: url, chart }, nowhere))).toMatch(/another digest/);
   });
 
   test("trades Docker's identity token", async () => {
