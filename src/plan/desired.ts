@@ -2,7 +2,7 @@ import type { RenderedApplication } from '../model/application.js';
 import type { Release } from '../model/chart.js';
 import { differingPointers } from '../model/differences.js';
 import { NylError } from '../model/errors.js';
-import { fromPointer, type JsonObject, type Path } from '../model/json.js';
+import { fromPointer, type JsonObject, type Path, toPointer } from '../model/json.js';
 import { memo } from '../model/memo.js';
 import type { Redactor } from '../model/redactor.js';
 import { keyOf, type Origin, type Resource, type ResourceId } from '../model/resource.js';
@@ -83,8 +83,8 @@ function lookedUpMasks({ body }: Desired, disguised: Resource | undefined): Mask
 function withOpenIdentity(object: Desired, redactor: Redactor | undefined): Mask[] {
   const { id, body, twin, masked, secretPaths } = object;
   if (!masksIdentity(masked, 'name')) return masked;
-  // `apiVersion` and `kind` are never masked.
-  const isThroughout = secretPaths.length >= [...leavesOf(body)].length - 2;
+  const moved = new Set(secretPaths.map(toPointer));
+  const isThroughout = [...leavesOf(body)].every(([path]) => path.length === 1 || moved.has(toPointer(path)));
   if (!isThroughout && (!twin || idOf(twin).name === id.name)) return masked;
   const unsure = isThroughout ? (['name', 'namespace'] as const) : (['name'] as const);
   const open = unsure.filter((field) => !redactor?.holdsSecret(id[field] ?? ''));

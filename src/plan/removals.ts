@@ -54,7 +54,8 @@ function unlessPermitted(entry: Entry, live: JsonObject, facts: RemovalFacts): V
 function verdict(entry: Entry, facts: RemovalFacts, holder: string | undefined): Verdict {
   const live = facts.live.get(keyOf(entry));
   const heir = facts.wantedBy.get(keyOf(entry));
-  if (!live || entry.borrowed) return { action: 'forget' };
+  // An entry that was made before its kind was known may give a cluster-scoped object a namespace.
+  if (!live || entry.borrowed || idOf(live).namespace !== entry.namespace) return { action: 'forget' };
   const movedTo = heir ?? holder;
   if (movedTo !== undefined) {
     // It must be in some inventory at all times.

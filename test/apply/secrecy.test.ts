@@ -158,7 +158,7 @@ test('names and paths stay readable when a secret merely looks like them', async
 });
 
 test('a name that was made from a secret is masked, also once it is an orphan', async () => {
-  const objects = [configMap('sum-{{ Values.token | sha256 }}')];
+  const objects = [configMap('sum-{{ Values.token | sha256 }}', { 'k{{ Values.token | sha256 }}': 'v' })];
   const project = bench.project('named', STORE).source({ web: { values, objects } });
   vi.stubEnv('TOKEN', OLD);
   expectClean(await project.apply(), OLD);

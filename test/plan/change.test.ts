@@ -37,7 +37,17 @@ describe('an object that is as it was recorded', () => {
 });
 
 test('nothing is deleted unless every condition holds', () => {
-  const conditions = ['prune', 'sameUid', 'marked', 'unwanted', 'unannotated', 'unprotected', 'ours', 'unshared'];
+  const conditions = [
+    'prune',
+    'sameUid',
+    'marked',
+    'unwanted',
+    'unannotated',
+    'unprotected',
+    'ours',
+    'unshared',
+    'scoped',
+  ];
   for (let bits = 0; bits < 2 ** conditions.length; bits++) {
     const is = Object.fromEntries(conditions.map((name, index) => [name, Boolean(bits & (1 << index))]));
     const entry = { ...object.id, uid: is.sameUid ? 'u1' : 'u0', borrowed: is.ours ? undefined : true };
@@ -48,7 +58,12 @@ test('nothing is deleted unless every condition holds', () => {
       inventories: new Map(is.unshared ? [] : [['other', { application: 'other', objects: [entry] }]]),
       targets: new Set(['web']),
       wantedBy: new Map(is.unwanted ? [] : [[keyOf(entry), 'other']]),
-      live: new Map([[keyOf(entry), live(body, { annotations, ...(!is.marked && { labels: {} }) })]]),
+      live: new Map([
+        [
+          keyOf(entry),
+          live(body, { annotations, ...(!is.marked && { labels: {} }), ...(!is.scoped && { namespace: undefined }) }),
+        ],
+      ]),
       claimOwners: new Set(is.unprotected ? [] : ['u1']),
     });
     expect(action === 'delete', JSON.stringify(is)).toBe(Object.values(is).every(Boolean));
