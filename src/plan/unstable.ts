@@ -20,6 +20,8 @@ export interface UnstableField {
   isGenerated: boolean;
   /** For a text with a timestamp in it: the shape of the rest. */
   timeless?: Shape;
+  /** Both renders have the same words in this text. */
+  isReordered?: boolean;
 }
 
 const BASE64_PEM = 'LS0tLS1CRUdJTi';
@@ -48,10 +50,15 @@ export function marksRevision(object: JsonObject, path: Path): boolean {
   return isSum && /^(\w+:)?[\da-f]+$/.test(textAt(object, path));
 }
 
-/** False if the live value differs in more than the time, so that keeping it would hide a change or drift. */
-export function fitsLive({ path, timeless }: UnstableField, object: JsonObject, live: Json | undefined): boolean {
-  if (!timeless || live === undefined || marksRevision(object, path)) return true;
-  return fill(timeless, withoutTimes(codecAt(object, path).decode(live))) !== undefined;
+const sortedWords = (text: string) => tokensOf(text).sort().join('');
+
+/** False if the live value differs in more than time or order, so that keeping it would hide a change or drift. */
+export function fitsLive(field: UnstableField, object: JsonObject, live: Json | undefined): boolean {
+  const { path, timeless, isReordered } = field;
+  if (live === undefined || marksRevision(object, path)) return true;
+  const text = codecAt(object, path).decode(live);
+  if (isReordered) return sortedWords(text) === sortedWords(textAt(object, path));
+  return !timeless || fill(timeless, withoutTimes(text)) !== undefined;
 }
 
 function fieldsOf({ body, twin }: Desired, position: number, randomNames: readonly string[]): UnstableField[] {
@@ -64,6 +71,8 @@ function fieldsOf({ body, twin }: Desired, position: number, randomNames: readon
       const [text, other] = [textAt(body, path), textAt(twin, path)];
       const shape = shapeOf(text, other);
       if (shape.holes.some((hole) => isPem(hole.text))) return { position, path, shape, isGenerated: true };
+      if (sortedWords(text) === sortedWords(other))
+        return { position, path, shape, isGenerated: false, isReordered: true };
       if (differInTime(text, other)) {
         const timeless = shapeOf(withoutTimes(text), withoutTimes(other));
         return { position, path, shape, isGenerated: false, timeless };

@@ -89,3 +89,9 @@ test('an annotation that repeats a password, and a new copy of it in another for
     copies(first),
   ]);
 });
+
+test('a text whose order is unstable is kept only while it has the same words', () => {
+  const installed = applyRelease([twice(map('a,b,c'), map('b,a,c'))]);
+  expect(applyRelease([twice(map('c,b,a'), map('a,c,b'))], installed).isChanged).toBe(false);
+  expect(applyRelease([twice(map('c,b,d'), map('d,c,b'))], installed).isChanged).toBe(true);
+});
