@@ -1,4 +1,4 @@
-// Runs nyl and its peers on the same work, and prints a Markdown table. See docs/benchmark.md.
+// Runs nyl and its peers on the same work, and prints a Markdown table. See docs/performance.md.
 import { mkdirSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { availableParallelism, cpus, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
