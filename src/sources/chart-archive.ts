@@ -12,14 +12,15 @@ export function isExactVersion(text: string): boolean {
 }
 
 // Most of a Chart.yaml, and nothing that nyl reads. Helm reports their faults.
-const PROSE = /^(annotations|description|keywords|maintainers|sources):.*(\n([ \t#].*|- .*)?$)*/gm;
+const UNREAD = /^((?!name:|version:|dependencies:)\w+:.*\n(([ \t#].*|- .*)?\n)*)+/gm;
 
 /** As lenient as Helm, which accepts a key twice. Lines are not quoted, since a repository's URL may hold a password. */
 export function readHelmYaml(source: string, file: string): YamlDocument | undefined {
-  const blank = (section: string) => (/\s&\w/.test(section) ? section : section.replace(/.+/g, ''));
-  const text = source.replaceAll('\r\n', '\n').replace(PROSE, blank);
+  const text = source.replaceAll('\r\n', '\n');
+  // A comment of the same length is one token to the parser, and keeps every offset.
+  const asComment = (part: string) => (/\s&\w/.test(part) ? part : `${'#'.repeat(part.length - 1)}\n`);
   const locate = (offset: number) => ({ ...locationAt(file, text, offset), excerpt: undefined });
-  const [document] = parseYaml(text, locate);
+  const [document] = parseYaml(text.replace(UNREAD, asComment), locate);
   return document && toDocument(document, { locate, foreign: true });
 }
 
