@@ -30,9 +30,23 @@ export function render(options: RenderOptions = {}): Promise<Rendering> {
 }
 
 /** YAML documents, or a JSON `v1/List`. */
-export function formatManifests(resources: readonly Resource[], format: ManifestFormat = 'yaml'): string {
-  if (format === 'yaml') return resources.map(({ yaml }) => `---\n${yaml}`).join('');
-  return `${stringifyJson({ apiVersion: 'v1', kind: 'List', items: resources.map(({ body }) => body) }, 2)}\n`;
+export function formatManifests(resources: readonly Resource[], format?: ManifestFormat): string {
+  return encodeManifests(resources, format).toString();
+}
+
+/** The same in UTF-8, which is quicker for megabytes of cached charts. */
+export function encodeManifests(resources: readonly Resource[], format: ManifestFormat = 'yaml'): Buffer {
+  if (format === 'json') {
+    const list = { apiVersion: 'v1', kind: 'List', items: resources.map(({ body }) => body) };
+    return Buffer.from(`${stringifyJson(list, 2)}\n`);
+  }
+  const separator = Buffer.from('---\n');
+  return Buffer.concat(
+    resources.flatMap(({ printable }) => [
+      separator,
+      typeof printable === 'string' ? Buffer.from(printable) : printable,
+    ]),
+  );
 }
 
 /**
@@ -44,9 +58,9 @@ export function writeManifests(
   dir: string,
   { format = 'yaml', partial = false }: { format?: ManifestFormat; partial?: boolean } = {},
 ): void {
-  const files = new Map<string, string>();
+  const files = new Map<string, Buffer>();
   for (const [name, resources] of applications) {
-    if (resources.length > 0) files.set(`${name}.${format}`, formatManifests(resources, format));
+    if (resources.length > 0) files.set(`${name}.${format}`, encodeManifests(resources, format));
   }
   replaceOwnFiles(dir, files, (file) => !partial || applications.has(file.replace(/\.\w+$/, '')));
 }

@@ -12,7 +12,7 @@ import { BUILT_IN, type Schema } from './schema.js';
 import { validate } from './validate.js';
 
 /** Finding a problem's line takes a pass over its file, so an endless list would be slow as well as useless. */
-export const MAX_LISTED_PROBLEMS = 1000;
+const MAX_LISTED_PROBLEMS = 1000;
 
 export interface Findings {
   problems: NylError[];

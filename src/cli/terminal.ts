@@ -9,7 +9,7 @@ const TICK_MS = 200;
 
 export const hasColor = (stream: NodeJS.WriteStream) => stream.isTTY === true && !env.NO_COLOR && env.TERM !== 'dumb';
 
-function write(stream: NodeJS.WriteStream, text: string): Promise<void> {
+function write(stream: NodeJS.WriteStream, text: string | Buffer): Promise<void> {
   // The callback gets the error; without a listener it would also be thrown.
   if (stream.listenerCount('error') === 0) stream.on('error', () => {});
   return new Promise((resolve, reject) => {
@@ -55,7 +55,7 @@ class StatusLine {
 const status = new StatusLine();
 
 /** Writes a result to standard output, and waits until the reader has taken it. */
-export function print(text: string): Promise<void> {
+export function print(text: string | Buffer): Promise<void> {
   status.clear();
   return write(stdout, text);
 }

@@ -2,7 +2,7 @@ import type { ClusterSpec } from '../generated/deployment.js';
 import type { Capabilities } from '../model/chart.js';
 import type { DefinedKind } from '../model/resource.js';
 
-export const DEFAULT_KUBE_VERSION = '1.34.0';
+const DEFAULT_KUBE_VERSION = '1.34.0';
 
 function withApis({ kubeVersion, apiVersions }: Capabilities, added: readonly string[]): Capabilities {
   // Helm matches entries as text, so a kind's group and version must be listed on their own too.

@@ -3,7 +3,7 @@ import { formatLocation, NylError } from '../model/errors.js';
 import { suggestion } from '../model/suggest.js';
 import type { Application } from './applications.js';
 
-export const MAX_DEPENDENCY_DEPTH = 2000;
+const MAX_DEPENDENCY_DEPTH = 2000;
 
 export type Applications = ReadonlyMap<string, Application>;
 

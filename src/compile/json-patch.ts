@@ -6,7 +6,7 @@ import { suggestion } from '../model/suggest.js';
 import { fromJson, toJson } from '../model/value.js';
 
 /** Each `copy` can double an object. The API server has a like limit. */
-export const MAX_COPIED_BYTES = 8 * 1024 * 1024;
+const MAX_COPIED_BYTES = 8 * 1024 * 1024;
 
 type Step = NonNullable<Patch['json']>[number];
 

@@ -10,9 +10,9 @@ import { readText } from '../system/files.js';
 import { type Exposed, Templates } from '../template/templates.js';
 import { filesContext } from './context.js';
 
-export const MAX_PACKAGE_DEPTH = 100;
-export const MAX_PACKAGE_USES = 50_000;
-export const MAX_RUN_VALUES = 4_000_000;
+const MAX_PACKAGE_DEPTH = 100;
+const MAX_PACKAGE_USES = 50_000;
+const MAX_RUN_VALUES = 4_000_000;
 /** What a document takes beyond its own values. */
 const VALUES_PER_DOCUMENT = 20;
 

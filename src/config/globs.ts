@@ -4,8 +4,8 @@ import { displayPath, NylError } from '../model/errors.js';
 import { memo } from '../model/memo.js';
 import { pathKind } from '../system/files.js';
 
-export const MAX_GLOB_FOLDERS = 20_000;
-export const MAX_GLOB_CHOICES = 10_000;
+const MAX_GLOB_FOLDERS = 20_000;
+const MAX_GLOB_CHOICES = 10_000;
 
 /** No less than the number of patterns that braces stand for. */
 function choicesIn(pattern: string): number {

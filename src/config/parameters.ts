@@ -12,7 +12,7 @@ export interface Parameters {
   resolve(given: ValueMap, replace: (sensitive: Value) => Value): { values: ValueMap; violations: Violation[] };
 }
 
-export const MAX_CHECK_SECONDS = 3;
+const MAX_CHECK_SECONDS = 3;
 
 const OPTIONS: Options = {
   allErrors: true,

@@ -81,7 +81,7 @@ export function toErrors(violations: readonly Violation[], root: Path, locate: (
 }
 
 /** Finding a line takes a pass over its file, so an endless list would be slow as well as useless. */
-export const MAX_LISTED_VIOLATIONS = 100;
+const MAX_LISTED_VIOLATIONS = 100;
 
 /** Throws all of `violations` as one error, if there are any. */
 export function throwViolations(violations: readonly Violation[], root: Path, locate: (path: Path) => Location): void {

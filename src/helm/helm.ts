@@ -6,7 +6,7 @@ import { memo, once } from '../model/memo.js';
 import { type Origin, Resource } from '../model/resource.js';
 import { during, type Session } from '../model/session.js';
 import { helmProgram } from '../system/programs.js';
-import type { RenderCache, Slot } from './cache/render-cache.js';
+import type { RenderCache, Slot, StoredObject } from './cache/render-cache.js';
 import { chartWeight } from './chart-on-disk.js';
 import { type ChartObject, splitOutput } from './output.js';
 import { HeaviestFirst } from './queue.js';
@@ -66,7 +66,7 @@ export class Helm {
     this.#cache?.trim();
   }
 
-  async #objects(request: ChartRequest, origin: Origin): Promise<ChartObject[]> {
+  async #objects(request: ChartRequest, origin: Origin): Promise<StoredObject[]> {
     const slot = await this.#slot(request);
     const cached = await slot?.read();
     if (cached) {

@@ -57,7 +57,7 @@ export function isCrd(apiVersion: string, kind: string): boolean {
   return kind === 'CustomResourceDefinition' && groupOf(apiVersion) === 'apiextensions.k8s.io';
 }
 
-export function hookEvents(annotation: string | undefined): string[] {
+function hookEvents(annotation: string | undefined): string[] {
   return annotation?.split(',').map((event) => event.trim().toLowerCase()) ?? [];
 }
 
@@ -82,6 +82,11 @@ export function summarize(body: JsonObject): Summary {
     hooks: hookEvents(stringAt(body, 'metadata', 'annotations', 'helm.sh/hook')),
     defines: isCrd(apiVersion, kind) ? definedKind(body) : undefined,
   };
+}
+
+/** Text as the render cache keeps it. Megabytes of CRDs go from there to the output without being decoded. */
+export interface StoredText extends Omit<ResourceText, 'yaml'> {
+  yaml: string | Buffer;
 }
 
 /** `Deployment.apps`, or `Service` in the core group. */
@@ -110,13 +115,13 @@ export class Resource implements ResourceId {
   readonly namespace: string | undefined;
   readonly name: string;
   #body: JsonObject | undefined;
-  readonly #text: ResourceText | undefined;
+  readonly #text: StoredText | undefined;
 
   private constructor(
     readonly summary: Summary,
     readonly origin: Origin,
     body?: JsonObject,
-    text?: ResourceText,
+    text?: StoredText,
   ) {
     this.group = groupOf(summary.apiVersion);
     this.kind = summary.kind;
@@ -131,7 +136,7 @@ export class Resource implements ResourceId {
   }
 
   /** The text is parsed only if someone asks for the body. */
-  static fromText(text: ResourceText, summary: Summary, origin: Origin): Resource {
+  static fromText(text: StoredText, summary: Summary, origin: Origin): Resource {
     return new Resource(summary, origin, undefined, text);
   }
 
@@ -141,6 +146,11 @@ export class Resource implements ResourceId {
   }
 
   get yaml(): string {
+    return this.printable.toString();
+  }
+
+  /** `yaml`, or its UTF-8 if that is at hand. */
+  get printable(): string | Buffer {
     return this.#text?.yaml ?? writeYaml(this.body);
   }
 

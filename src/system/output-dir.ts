@@ -20,7 +20,7 @@ function readRecord(path: string): Set<string> {
 /** Puts `files` into `dir`, readable by the user alone, and removes those of earlier calls that are `stale`. */
 export function replaceOwnFiles(
   dir: string,
-  files: ReadonlyMap<string, string>,
+  files: ReadonlyMap<string, Buffer>,
   stale: (name: string) => boolean,
 ): void {
   if (pathKind(dir) === 'file') throw new NylError(`${displayPath(dir)} is not a folder`, { hint: 'name a folder' });

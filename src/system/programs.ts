@@ -5,7 +5,7 @@ import type { Session } from '../model/session.js';
 import { pathKind } from './files.js';
 
 export const MAX_RUN_MS = 10 * 60_000;
-export const MAX_OUTPUT_BYTES = 256 * 1024 * 1024;
+const MAX_OUTPUT_BYTES = 256 * 1024 * 1024;
 
 function isExecutable(path: string): boolean {
   try {

@@ -22,9 +22,9 @@ export function addTemplate(program: Command): void {
     );
 
   withCommonFlags(command).action(async (path: string | undefined, flags: Flags) => {
-    const { formatManifests, render, writeManifests } = await import('../../api/render.js');
+    const { encodeManifests, render, writeManifests } = await import('../../api/render.js');
     const rendering = await render(toOptions(path, flags));
-    if (flags.outputDir === undefined) await print(formatManifests(rendering.resources, flags.output));
+    if (flags.outputDir === undefined) await print(encodeManifests(rendering.resources, flags.output));
     else writeManifests(rendering, flags.outputDir, { format: flags.output, partial: flags.app !== undefined });
   });
 }

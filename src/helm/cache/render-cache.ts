@@ -1,6 +1,7 @@
 import manifest from '../../../package.json' with { type: 'json' };
 import type { ChartTraits } from '../../model/chart.js';
 import { memo, once } from '../../model/memo.js';
+import type { StoredText } from '../../model/resource.js';
 import type { Session } from '../../model/session.js';
 import { writeYaml } from '../../model/yaml/write.js';
 import type { ChartObject } from '../output.js';
@@ -12,12 +13,19 @@ import { SealedStore } from './store.js';
 /** Another release may split output or find traits in another way. */
 const FORMAT = manifest.version;
 
+export type StoredObject = Omit<ChartObject, 'yaml'> & StoredText;
+
+const LARGE_TEXT = 16 * 1024;
+
+const toStored = (object: ChartObject): StoredObject =>
+  object.yaml.length < LARGE_TEXT ? object : { ...object, yaml: Buffer.from(object.yaml) };
+
 /** A render that may be random is not kept: only its fingerprint is, until a second render matches it or not. */
-type Entry = { objects: ChartObject[] } | { fingerprint: string } | { varies: true };
+type Entry = { objects: StoredObject[] } | { fingerprint: string } | { varies: true };
 
 /** The cache's place for one request. */
 export interface Slot {
-  read(): Promise<ChartObject[] | undefined>;
+  read(): Promise<StoredObject[] | undefined>;
   /** Keeps a fresh render, if `traits` and earlier renders show that it would come out the same again. */
   offer(objects: ChartObject[], traits: ChartTraits): void;
 }
@@ -48,7 +56,8 @@ export class RenderCache {
       },
       offer: (objects, { clock, random }) => {
         if (clock || !this.#isUnchanged(chart)) return;
-        store.write(name, random ? this.#compared(objects, store.read<Entry>(name)) : { objects });
+        const stored = objects.map(toStored);
+        store.write(name, random ? this.#compared(stored, store.read<Entry>(name)) : { objects: stored });
       },
     };
   }
@@ -76,8 +85,8 @@ export class RenderCache {
     return contentDigest(this.#store, chart) === this.#digest(chart);
   }
 
-  #compared(objects: ChartObject[], earlier: Entry | undefined): Entry {
-    const fingerprintOf = (some: ChartObject[]) => this.#store.nameOf(some.map(({ yaml }) => yaml));
+  #compared(objects: StoredObject[], earlier: Entry | undefined): Entry {
+    const fingerprintOf = (some: StoredObject[]) => this.#store.nameOf(some.map(({ yaml }) => yaml.toString()));
     const fingerprint = fingerprintOf(objects);
     if (!earlier) return { fingerprint };
     if ('varies' in earlier) return earlier;

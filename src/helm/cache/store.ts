@@ -5,7 +5,7 @@ import { deserialize, serialize } from 'node:v8';
 import type { Session } from '../../model/session.js';
 import { writeAtomically } from '../../system/files.js';
 
-export const MAX_CACHE_BYTES = 512 * 2 ** 20;
+const MAX_CACHE_BYTES = 512 * 2 ** 20;
 const MAX_IDLE_MS = 30 * 24 * 3600_000;
 // Counting small entries as larger bounds their number too.
 const LEAST_COUNTED_BYTES = 16 * 1024;

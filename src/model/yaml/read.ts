@@ -19,7 +19,7 @@ import { resolvePlain } from './scalars.js';
 export { MAX_NESTING, parseYaml };
 
 /** For one file. */
-export const MAX_ALIASED_VALUES = 2_000_000;
+const MAX_ALIASED_VALUES = 2_000_000;
 
 /** What the aliases of one file have expanded to so far. */
 export interface Aliased {
