@@ -3,16 +3,13 @@ import { type CheckReport, type EnvironmentReport, toReport } from '../check/rep
 import { configuredCapabilities } from '../compile/capabilities.js';
 import type { Compilation } from '../compile/compilation.js';
 import { matchingNames, selectNames } from '../compile/dependencies.js';
-import type { RenderedApplication } from '../model/application.js';
+import { allObjects } from '../model/application.js';
 import type { Capabilities } from '../model/chart.js';
 import { NylError } from '../model/errors.js';
 import { builtInApis } from '../model/kinds.js';
 import { type Options, type Project, withProject } from './open.js';
 
 export { type CheckReport, type EnvironmentReport, formatCheckSummary } from '../check/report.js';
-
-const objectsOf = (applications: readonly RenderedApplication[]) =>
-  applications.flatMap(({ resources, hooks }) => [...resources, ...hooks]);
 
 /** What the named applications depend on comes along, for its CRDs. */
 function withDependencies({ applications }: Compilation, names: readonly string[]): string[] {
@@ -44,8 +41,8 @@ async function checkEnvironment(
     const capabilities = clusterCapabilities(compilation);
     const rendered = await compilation.render(withDependencies(compilation, [...selected]), { capabilities });
     const findings = checker.check(
-      objectsOf(rendered.filter(({ name }) => selected.has(name))),
-      objectsOf(rendered),
+      allObjects(rendered.filter(({ name }) => selected.has(name))),
+      allObjects(rendered),
       capabilities,
     );
     return { ...findings, name: env, rendered: true, problems: safe(findings.problems) };

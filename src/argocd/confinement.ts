@@ -1,6 +1,7 @@
 // The sidecar holds keys and other teams' repositories, and whoever may edit an Application chooses the values.
-import type { Deployment, StoreSettings } from '../config/deployment.js';
+import type { Deployment } from '../config/deployment.js';
 import { displayPath, NylError } from '../model/errors.js';
+import type { StoreSpec } from '../model/secret-store.js';
 import type { Place } from '../sources/places.js';
 import { parsePackageReference } from '../sources/references.js';
 import { packageAt, type Resolver } from '../sources/sources.js';
@@ -23,7 +24,7 @@ function checkInside(root: string, path: string): void {
 }
 
 /** The sidecar's own variables, its age key among them, stay out of reach. */
-function confinedStore(store: StoreSettings): StoreSettings {
+function confinedStore(store: StoreSpec): StoreSpec {
   if (store.type !== 'Env') return store;
   return { ...store, keys: store.keys.map(({ env, key }) => ({ env: pluginVariable(env), key })) };
 }

@@ -3,6 +3,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { displayPath, NylError } from '../model/errors.js';
 import { during } from '../model/session.js';
 import { suggestion } from '../model/suggest.js';
+import { sortedByKey } from '../model/text.js';
 import type { Project } from '../project/project.js';
 import { allEnvironments, hasOverrides } from '../project/survey.js';
 import {
@@ -68,7 +69,7 @@ async function sourceEntries(
   const layout = new Layout(await gatherer.layoutInput(), selection);
   const { kind, path } = project.target;
   const contents: Contents = { kind, path: layout.inSource(path), environments, references: layout.references };
-  const files = [...layout.files].sort(([a], [b]) => (a < b ? -1 : 1));
+  const files = sortedByKey(layout.files);
   const odd = files.find(([name]) => !isPlainPath(name));
   if (odd)
     throw new NylError('a bundle cannot hold a file with "\\" in its name', {

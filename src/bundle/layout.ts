@@ -2,6 +2,7 @@ import { realpathSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import type { Chart } from '../model/chart.js';
 import { memo } from '../model/memo.js';
+import { sortedByKey } from '../model/text.js';
 import type { BundledReference } from '../sources/bundles/format.js';
 import { isInside, pathKind } from '../system/files.js';
 import type { Resolution } from './recorder.js';
@@ -52,7 +53,7 @@ export class Layout {
       if ('package' in resolution) this.#packages.add(resolution.package.path);
     }
     this.#folder(input.root);
-    for (const [reference, file] of [...input.named].sort(([a], [b]) => (a < b ? -1 : 1))) {
+    for (const [reference, file] of sortedByKey(input.named)) {
       this.references.push({ kind: 'file', reference, path: this.#take(file, [file], 'external', basename(file)) });
     }
     this.#follow(input.root);

@@ -1,13 +1,10 @@
-import type { RenderedApplication } from '../model/application.js';
+import { allObjects } from '../model/application.js';
 import { displayPath, NylError } from '../model/errors.js';
 import { describeId, type Resource } from '../model/resource.js';
 import { Project } from '../project/project.js';
 import { renderAll, type Survey } from '../project/survey.js';
 import { isInside } from '../system/files.js';
 import type { Selection } from './selection.js';
-
-const objectsOf = (applications: RenderedApplication[]) =>
-  applications.flatMap(({ resources, hooks }) => [...resources, ...hooks]);
 
 /** The first object that the bundle renders otherwise than its source does. */
 async function firstDifference(
@@ -16,7 +13,7 @@ async function firstDifference(
   bundled: Resource[],
   selection: Selection,
 ): Promise<Resource | undefined> {
-  const expected = objectsOf(found.applications);
+  const expected = allObjects(found.applications);
   // A chart's output may be random, and its input is the same unless something was left out.
   const isComparable = ({ origin: { release } }: Resource) =>
     !release ||
@@ -26,7 +23,7 @@ async function firstDifference(
   const certain = differing.find(({ origin }) => !origin.release);
   if (certain || differing.length === 0) return certain ?? expected[bundled.length] ?? bundled[expected.length];
   const again = await source.compile({ ...found.options, cache: false }, { adjust: found.adjust });
-  const stable = new Set(objectsOf(await renderAll(again)).map(({ yaml }) => yaml));
+  const stable = new Set(allObjects(await renderAll(again)).map(({ yaml }) => yaml));
   return differing.find(({ yaml }) => stable.has(yaml));
 }
 
@@ -38,7 +35,7 @@ async function proveEnvironment(source: Project, bundle: Project, found: Survey,
       hint: 'make that pattern relative',
     });
   }
-  const bundled = objectsOf(await renderAll(compilation));
+  const bundled = allObjects(await renderAll(compilation));
   const resource = await firstDifference(source, found, bundled, selection);
   if (!resource) return;
   const { file, line } = resource.origin.locate();

@@ -1,4 +1,5 @@
 import type { Chart } from '../model/chart.js';
+import { sortedByKey } from '../model/text.js';
 import type { CompileHooks } from '../project/project.js';
 import { chartKey, keyText, packageKey, type ReferenceKey } from '../sources/bundles/format.js';
 import { secretsIn } from '../sources/references.js';
@@ -20,7 +21,7 @@ export class Recorder {
 
   /** Sorted, since rendering runs in no fixed order. */
   get resolutions(): Resolution[] {
-    return [...this.#resolutions].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, resolution]) => resolution);
+    return sortedByKey(this.#resolutions).map(([, resolution]) => resolution);
   }
 
   get packages(): PackageSource[] {

@@ -1,5 +1,6 @@
 import { formatError, NylError } from '../model/errors.js';
 import { memo } from '../model/memo.js';
+import { plural } from '../model/text.js';
 import type { Findings } from './checker.js';
 
 export interface EnvironmentReport extends Findings {
@@ -31,17 +32,15 @@ export function toReport(environments: EnvironmentReport[]): CheckReport {
   return { environments, problems };
 }
 
-const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
-
 function summaryOf({ name, rendered, validated, withoutSchema, problems, unlisted }: EnvironmentReport): string {
   const prefix = name === undefined ? '' : `${name}: `;
   if (!rendered) return `${prefix}failed to render\n`;
   const unchecked = [...withoutSchema.values()].reduce((sum, count) => sum + count, 0);
   const parts = [
-    `${counted(validated, 'object')} checked`,
-    problems.length > 0 ? counted(problems.length, 'problem') : 'no problems',
+    `${plural(validated, 'object')} checked`,
+    problems.length > 0 ? plural(problems.length, 'problem') : 'no problems',
     ...(unlisted > 0 ? [`${unlisted} more not listed`] : []),
-    ...(unchecked > 0 ? [`${counted(unchecked, 'object')} with no schema:`] : []),
+    ...(unchecked > 0 ? [`${plural(unchecked, 'object')} with no schema:`] : []),
   ];
   const kinds = [...withoutSchema].sort().map(([api, count]) => `  ${api} (${count})\n`);
   return `${prefix}${parts.join(', ')}\n${kinds.join('')}`;

@@ -1,8 +1,9 @@
 import type { Deployment } from '../config/deployment.js';
 import { Helm } from '../helm/helm.js';
 import type { ApplicationSettings, RenderedApplication } from '../model/application.js';
+import { allObjects } from '../model/application.js';
 import { differingPointers } from '../model/differences.js';
-import { NylError } from '../model/errors.js';
+import { unlessRefused } from '../model/errors.js';
 import { memo } from '../model/memo.js';
 import { Redactor } from '../model/redactor.js';
 import { keyOf, type Resource } from '../model/resource.js';
@@ -30,12 +31,6 @@ export interface CompileOptions {
 
 /** Lets a lock or a bundle decide what references resolve to. */
 export type MakeSources = (options: SourcesOptions) => Resolver;
-
-/** Rendering with disguised secrets may fail where the real ones pass. That is no fault of the input. */
-function unlessRefused(error: unknown): undefined {
-  if (!(error instanceof NylError)) throw error;
-  return undefined;
-}
 
 /** One deployment in one environment: deployment > applications > packages and charts > objects. */
 export class Compilation {
@@ -108,11 +103,9 @@ export class Compilation {
 
   /** JSON pointers to the fields that were made from a secret, by `keyOf` the object. */
   async secretFields(rendered: readonly RenderedApplication[], facts: Facts = {}): Promise<Map<string, string[]>> {
-    const objects = (list: readonly RenderedApplication[]) =>
-      list.flatMap(({ resources, hooks }) => [...resources, ...hooks]);
-    const masked = objects(await this.mask(rendered, facts, new Redactor()));
+    const masked = allObjects(await this.mask(rendered, facts, new Redactor()));
     const fields = new Map<string, string[]>();
-    for (const [index, resource] of objects(rendered).entries()) {
+    for (const [index, resource] of allObjects(rendered).entries()) {
       const twin = masked[index] as Resource;
       const pointers = twin === resource ? [] : differingPointers(resource.body, twin.body);
       if (pointers.length > 0) memo(fields, keyOf(resource), () => []).push(...pointers);
@@ -161,6 +154,7 @@ export class Compilation {
   async #shadow(application: RenderedApplication, facts: Facts): Promise<RenderedApplication | undefined> {
     const { name } = application;
     const manifest = (applications: Applications) => toJson(applications.get(name)?.document.value ?? null);
+    // Rendering with disguised secrets may fail where the real ones pass.
     for (const disguise of DISGUISES) {
       const applications = await memo(this.#disguised, disguise, () =>
         this.#findApplications(disguise).catch(unlessRefused),

@@ -1,5 +1,6 @@
 import type { ImagesSpec } from '../generated/deployment.js';
 import type { RenderedApplication } from '../model/application.js';
+import { allObjects } from '../model/application.js';
 import { NylError } from '../model/errors.js';
 import { DOCKER_HUB, parseImage, splitRegistry, versionSuffix } from '../model/image.js';
 import { memo } from '../model/memo.js';
@@ -60,7 +61,7 @@ export function listImages(applications: readonly RenderedApplication[], extra: 
     });
   }
   const images = new Set(extra);
-  for (const resource of applications.flatMap(({ resources, hooks }) => [...resources, ...hooks])) {
+  for (const resource of allObjects(applications)) {
     replaceImages(resource, (image) => {
       images.add(image);
       return image;

@@ -3,6 +3,7 @@ import { dirname, join, resolve } from 'node:path';
 import type { ClusterSpec, EnvironmentSpec, ImagesSpec, RepositorySpec } from '../generated/deployment.js';
 import { type Location, NylError, placed } from '../model/errors.js';
 import type { Path } from '../model/json.js';
+import type { StoreSpec } from '../model/secret-store.js';
 import { suggestion } from '../model/suggest.js';
 import { mapAt, mergeValues, type ValueMap } from '../model/value.js';
 import { pathKind } from '../system/files.js';
@@ -14,11 +15,6 @@ import { readValuesFile, type ValueOverrides, withOverrides } from './values.js'
 
 type Settings = NonNullable<EnvironmentSpec>;
 
-export type StoreSettings = { location: Location } & (
-  | { type: 'Sops'; path: string }
-  | { type: 'Env'; keys: { env: string; key: string }[] }
-);
-
 /** A deployment in one environment, with everything merged and every path absolute. */
 export interface Deployment {
   /** A package on its own is a deployment with one application and no settings. */
@@ -29,7 +25,7 @@ export interface Deployment {
   values: ValueMap;
   /** The values files of this environment. */
   valuesFiles: string[];
-  secretStores: Map<string, StoreSettings>;
+  secretStores: Map<string, StoreSpec>;
   searchPath: string[];
   repositories: RepositorySpec[];
   images: ImagesSpec;
@@ -74,7 +70,7 @@ function withAbsolute<T extends { [key in K]?: string }, K extends string>(reloc
 }
 
 function storesOf({ secretStores = {} }: Settings, relocate: Relocate, locate: Deployment['locate']) {
-  const entries = Object.entries(secretStores).map(([name, { type, path, keys }]): [string, StoreSettings] => {
+  const entries = Object.entries(secretStores).map(([name, { type, path, keys }]): [string, StoreSpec] => {
     const location = locate('secretStores', name);
     if (type === 'Sops' && path) return [name, { type, path: relocate(path), location }];
     if (type === 'Env' && keys) {

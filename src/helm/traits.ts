@@ -1,15 +1,14 @@
 import type { ChartTraits } from '../model/chart.js';
 import type { Value } from '../model/value.js';
-
-const call = (names: string) => new RegExp(String.raw`(?<![\w.$])(?:${names})(?!\w)`);
+import { callOf, stretchesOf } from './actions.js';
 
 // `keys` and `values` return a map's entries in Go's random order.
-const RANDOM = call(String.raw`rand[A-Z]\w*|gen[A-Z]\w*|uuidv4|htpasswd|bcrypt|encryptAES|shuffle|keys|values`);
+const RANDOM = callOf(String.raw`rand[A-Z]\w*|gen[A-Z]\w*|uuidv4|htpasswd|bcrypt|encryptAES|shuffle|keys|values`);
 // The date functions take the current time in place of an argument that is no time, and use the local time zone.
-const CLOCK = call(
+const CLOCK = callOf(
   'now|ago|date|dateInZone|date_in_zone|htmlDate|htmlDateInZone|durationRound|toDate|mustToDate|getHostByName',
 );
-const LOOKUP = call('lookup');
+const LOOKUP = callOf('lookup');
 
 const API_TEST = /\{\{[^{}]*APIVersions[^{}]*/gi;
 const BUILT_IN_GROUPS =
@@ -20,22 +19,13 @@ const BUILT_IN_API = new RegExp(
   'g',
 );
 
-const TOKEN = /\}\}|\/\*|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|`[^`]*`|'(?:\\.[^'\n]{0,8}|[^'\n]{1,2})'/g;
 const TEMPLATE_FILE = /\/templates\//;
 
 /** The code between `{{` and `}}`, less its comments and the strings that `tpl` could not run. */
 function codeOf(template: string): string {
   let code = '';
-  for (let at = template.indexOf('{{'); at >= 0; at = template.indexOf('{{', at)) {
-    for (let token = ''; token !== '}}'; ) {
-      TOKEN.lastIndex = at;
-      const match = TOKEN.exec(template);
-      if (!match) return code + template.slice(at);
-      token = match[0];
-      code += `${template.slice(at, match.index)} ${token.includes('{{') ? unescaped(token) : ''} `;
-      at = token === '/*' ? template.indexOf('*/', TOKEN.lastIndex) : TOKEN.lastIndex;
-      if (at < 0) return code + template.slice(match.index);
-    }
+  for (const stretch of stretchesOf(template)) {
+    code += `${stretch.code} ${stretch.token.includes('{{') ? unescaped(stretch.token) : ''} `;
   }
   return code;
 }

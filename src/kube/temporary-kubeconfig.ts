@@ -1,10 +1,10 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringifyJson } from '../model/json.js';
+import { withTemporaryFolder } from '../system/files.js';
 
 /** A private kubeconfig with one context, for the length of `use`. It must hold no credential of the cluster. */
-export async function withTemporaryKubeconfig<T>(
+export function withTemporaryKubeconfig<T>(
   name: string,
   entries: { context: { cluster: string; user?: string; namespace?: string }; cluster?: object; user?: object },
   use: (path: string) => Promise<T>,
@@ -18,12 +18,9 @@ export async function withTemporaryKubeconfig<T>(
     clusters: cluster && [{ name: context.cluster, cluster }],
     users: user && [{ name: context.user, user }],
   };
-  const folder = mkdtempSync(join(tmpdir(), 'nyl-'));
-  try {
+  return withTemporaryFolder((folder) => {
     const path = join(folder, 'kubeconfig');
     writeFileSync(path, stringifyJson(config, 2), { mode: 0o600 });
-    return await use(path);
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
-  }
+    return use(path);
+  });
 }

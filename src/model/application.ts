@@ -23,3 +23,8 @@ export interface RenderedApplication extends ApplicationSettings {
   sharedNamespace?: Resource;
   releases: Release[];
 }
+
+/** The resources and hooks of all `applications`. */
+export function allObjects(applications: readonly Pick<RenderedApplication, 'resources' | 'hooks'>[]): Resource[] {
+  return applications.flatMap(({ resources, hooks }) => [...resources, ...hooks]);
+}

@@ -48,6 +48,12 @@ export function throwAll(errors: readonly NylError[]): void {
   if (first) throw new NylError(first.message, { ...first, others });
 }
 
+/** A `catch` handler for work that may be refused through no fault of the input. Any other exception passes. */
+export function unlessRefused(error: unknown): undefined {
+  if (!(error instanceof NylError)) throw error;
+  return undefined;
+}
+
 /** Adds what a caller knows about the place of a failure, where the error does not know better. */
 export function placed(error: unknown, place: { location?: Location; chain?: readonly Step[] }): unknown {
   if (!(error instanceof NylError)) return error;

@@ -1,4 +1,5 @@
 import { memo } from './memo.js';
+import { escapeRegExp } from './text.js';
 
 export const MASK = '<redacted>';
 
@@ -10,7 +11,7 @@ function wholeWords(texts: string[]): RegExp {
   const patterns = texts
     .sort((a, b) => b.length - a.length)
     .map((text) => {
-      const escaped = text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+      const escaped = escapeRegExp(text);
       return text.length > 2 ? escaped : `(?<![^\\s"'=])${escaped}(?![^\\s"',])`;
     });
   return new RegExp(`(?<![A-Za-z0-9])(?:${patterns.join('|')})(?![A-Za-z0-9])`, 'g');

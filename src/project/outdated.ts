@@ -1,4 +1,5 @@
 import { memo } from '../model/memo.js';
+import { sortedByKey } from '../model/text.js';
 import { type ChartPin, Pins } from '../sources/pins.js';
 import { Sources, type SourcesOptions } from '../sources/sources.js';
 import { matching } from '../sources/versions.js';
@@ -58,5 +59,5 @@ export async function findOutdated(project: Project, prereleases: boolean): Prom
     const { charts } = (bundle && lock) || pins.used;
     await Promise.all(charts.map((pin) => memo(rows, keyOf(pin), () => ask(pin))));
   }
-  return Promise.all([...rows].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, row]) => row));
+  return Promise.all(sortedByKey(rows).map(([, row]) => row));
 }

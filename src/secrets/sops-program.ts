@@ -1,25 +1,22 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { displayPath, type NylError } from '../model/errors.js';
 import { describePath, parseJson, valueAt } from '../model/json.js';
 import type { Session } from '../model/session.js';
 import { fromJson, type ValueMap } from '../model/value.js';
+import { withTemporaryFolder } from '../system/files.js';
 import { type RunResult, runProgram } from '../system/programs.js';
 import { damaged, mapLeaves, NoKeys, parseCiphertext, type SopsFile, usesOnlyAge } from './sops-file.js';
 
 const EXIT = { badMacCiphertext: 24, badCiphertext: 25, macMismatch: 51, noDataKey: 128 };
 
 /** sops gets a copy of the ciphertext: it refuses CRLF and a byte order mark, and before 3.10 it cannot read stdin. */
-async function run(session: Session, sops: string, file: SopsFile): Promise<RunResult> {
-  const folder = mkdtempSync(join(tmpdir(), 'nyl-sops-'));
-  try {
+function run(session: Session, sops: string, file: SopsFile): Promise<RunResult> {
+  return withTemporaryFolder((folder) => {
     const copy = join(folder, 'encrypted');
     writeFileSync(copy, file.text);
-    return await runProgram(session, sops, ['--decrypt', '--input-type', file.format, '--output-type', 'json', copy]);
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
-  }
+    return runProgram(session, sops, ['--decrypt', '--input-type', file.format, '--output-type', 'json', copy]);
+  });
 }
 
 async function explain(session: Session, file: SopsFile, { exitCode, stderr }: RunResult): Promise<NylError> {

@@ -1,17 +1,11 @@
-import { type Location, NylError, placed } from '../model/errors.js';
+import { NylError, placed } from '../model/errors.js';
 import { memo } from '../model/memo.js';
+import type { EnvKey, StoreSpec } from '../model/secret-store.js';
 import type { Session } from '../model/session.js';
 import { suggestion } from '../model/suggest.js';
 import { STUB, type Value, type ValueMap } from '../model/value.js';
 import { decrypt } from './decrypt.js';
 import { mapLeaves, NoKeys, readSopsFile, withMerges } from './sops-file.js';
-
-interface EnvKey {
-  env: string;
-  key: string;
-}
-
-export type StoreSpec = { location: Location } & ({ type: 'Sops'; path: string } | { type: 'Env'; keys: EnvKey[] });
 
 /** Unwinds a template, which cannot wait, to `using`, which can. */
 class NotOpen {

@@ -1,13 +1,9 @@
-import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
+import { sha256 } from '../model/digest.js';
 import { NylError } from '../model/errors.js';
 import type { Json } from '../model/json.js';
 import { isUnwritable, pathKind, writeAtomically } from '../system/files.js';
-
-export function sha256(content: string | Uint8Array): string {
-  return createHash('sha256').update(content).digest('hex');
-}
 
 export function notCached(subject: string): NylError {
   return new NylError(`${subject} is not in the cache, and this run is offline`, {

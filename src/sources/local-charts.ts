@@ -1,12 +1,13 @@
 import { readFileSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Chart } from '../model/chart.js';
+import { sha256 } from '../model/digest.js';
 import { displayPath, type Location, NylError, placed } from '../model/errors.js';
 import { memo } from '../model/memo.js';
 import type { YamlDocument } from '../model/yaml/read.js';
 import { chartTooLarge, MAX_CHART_BYTES } from '../system/chart-files.js';
 import { escapes, pathKind, readText } from '../system/files.js';
-import { type DownloadCache, sha256 } from './cache.js';
+import type { DownloadCache } from './cache.js';
 import { chartName, inspectArchive, readHelmYaml, textField } from './chart-archive.js';
 import type { Checkouts } from './checkouts.js';
 import { fillFolder } from './folders.js';

@@ -1,9 +1,9 @@
+import { sha256 } from '../model/digest.js';
 import { NylError } from '../model/errors.js';
 import { type Json, objectsAt, stringAt, valueAt } from '../model/json.js';
 import { memo } from '../model/memo.js';
 import { MAX_CHART_BYTES } from '../system/chart-files.js';
 import { type Access, IDENTITY_TOKEN, type Keyring } from './access.js';
-import { sha256 } from './cache.js';
 import { isExactVersion } from './chart-archive.js';
 import { type Http, type HttpResponse, showUrl, statusError } from './http.js';
 import type { Remote } from './references.js';

@@ -1,4 +1,5 @@
 import { NylError } from '../model/errors.js';
+import { sortedByKey } from '../model/text.js';
 
 export interface ChartRequest {
   /** Without credentials. */
@@ -28,7 +29,7 @@ const chartKey = ({ repository, chart, wanted }: ChartRequest) => [repository, c
 const gitKey = ({ repository, ref }: Omit<GitPin, 'commit'>) => [repository, ref].join('\0');
 
 function sorted<T>(pins: Map<string, T>): T[] {
-  return [...pins].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, pin]) => pin);
+  return sortedByKey(pins).map(([, pin]) => pin);
 }
 
 /** What remote references must resolve to, and what they did resolve to in this run. */

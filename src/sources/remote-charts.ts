@@ -1,10 +1,11 @@
 import { readFileSync } from 'node:fs';
 import type { Chart } from '../model/chart.js';
+import { sha256 } from '../model/digest.js';
 import { NylError } from '../model/errors.js';
 import { memo, once } from '../model/memo.js';
 import { during, type Session } from '../model/session.js';
 import type { Keyring } from './access.js';
-import { type DownloadCache, notCached, sha256 } from './cache.js';
+import { type DownloadCache, notCached } from './cache.js';
 import { inspectArchive, isExactVersion } from './chart-archive.js';
 import type { ChartPin, ChartRequest, Pins } from './pins.js';
 import { parseChartRepository, type Remote } from './references.js';

@@ -1,6 +1,7 @@
 import { type Dirent, readdirSync, type Stats, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { displayPath, NylError } from '../model/errors.js';
+import { escapeRegExp } from '../model/text.js';
 import { pathKind, readText } from './files.js';
 
 /** Helm's own limit for an unpacked chart. */
@@ -10,10 +11,9 @@ type Ignores = (path: string, name: string, isFolder: boolean) => boolean;
 
 /** A pattern of Go's `filepath.Match`, which has no braces, no `**` and no special rule for dots. */
 function globToRegExp(glob: string): RegExp {
-  const literal = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
   const source = glob.replace(/\\(.)|\[[^\]]+\]|./g, (token, escaped?: string) => {
     if (token === '*' || token === '?') return token === '*' ? '[^/]*' : '[^/]';
-    return token.length > 2 ? token : literal(escaped ?? token);
+    return token.length > 2 ? token : escapeRegExp(escaped ?? token);
   });
   return new RegExp(`^${source}$`);
 }

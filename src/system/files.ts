@@ -1,5 +1,15 @@
-import { mkdirSync, readFileSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { dirname, isAbsolute, relative, resolve, sep } from 'node:path';
+import {
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { displayPath, NylError } from '../model/errors.js';
 
 const MAX_FILE_BYTES = 64 * 1024 * 1024;
@@ -66,5 +76,18 @@ export function writeAtomically(path: string, content: string | Uint8Array, mode
     renameSync(staged, path);
   } finally {
     rmSync(staged, { force: true });
+  }
+}
+
+/** Runs `work` in a new private folder whose path starts with `prefix`, and removes the folder afterwards. */
+export async function withTemporaryFolder<T>(
+  work: (folder: string) => Promise<T>,
+  prefix = join(tmpdir(), 'nyl-'),
+): Promise<T> {
+  const folder = mkdtempSync(prefix);
+  try {
+    return await work(folder);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
   }
 }

@@ -12,7 +12,7 @@ test('only calls of now are shifted, also in the subcharts of an archive, and th
   const dir = writeTree({
     'web/templates/a.yaml': `${UNTOUCHED} {{- now | date "2006" }} {{now.Unix}}`,
     'web/files/alert.tmpl': '{{ now }}',
-    'web/charts/db/templates/b.yaml': '{{ date "2006" now }}',
+    'web/charts/db/templates/b.yaml': `{{ eq '"' now "x" }} {{ date "2006" now }}`,
   });
   const charts = join(dir, 'web/charts');
   create({ file: join(charts, 'db.tgz'), cwd: charts, gzip: true, sync: true }, ['db']);
@@ -25,7 +25,7 @@ test('only calls of now are shifted, also in the subcharts of an archive, and th
       expect(files.map((file) => readFileSync(join(path, file), 'utf8'))).toEqual([
         `${UNTOUCHED} {{- ${LATER} | date "2006" }} {{${LATER}.Unix}}`,
         '{{ now }}',
-        `{{ date "2006" ${LATER} }}`,
+        `{{ eq '"' ${LATER} "x" }} {{ date "2006" ${LATER} }}`,
       ]);
       return path;
     });

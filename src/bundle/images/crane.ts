@@ -1,10 +1,11 @@
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import pLimit from 'p-limit';
 import { NylError } from '../../model/errors.js';
 import { formatImage, type Image } from '../../model/image.js';
 import { during, type Session } from '../../model/session.js';
 import { Keyring, type RepositoryAccess } from '../../sources/access.js';
+import { withTemporaryFolder } from '../../system/files.js';
 import { requireProgram, runProgram } from '../../system/programs.js';
 
 const IMAGES_AT_ONCE = 3;
@@ -99,12 +100,10 @@ export class Crane {
   async #withOwnLayout<T>(work: (layout: string) => Promise<T>): Promise<T> {
     const blobs = resolve(this.layoutDir, 'blobs');
     mkdirSync(blobs, { recursive: true });
-    const layout = mkdtempSync(resolve(this.layoutDir, '.image-'));
-    try {
+    const linked = (layout: string) => {
       symlinkSync(blobs, join(layout, 'blobs'));
-      return await work(layout);
-    } finally {
-      rmSync(layout, { recursive: true, force: true });
-    }
+      return work(layout);
+    };
+    return withTemporaryFolder(linked, resolve(this.layoutDir, '.image-'));
   }
 }

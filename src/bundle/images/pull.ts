@@ -1,6 +1,7 @@
 import { NylError } from '../../model/errors.js';
 import { formatImage, type Image, parseImage } from '../../model/image.js';
 import type { Session } from '../../model/session.js';
+import { sortedByKey } from '../../model/text.js';
 import { isUnknown } from '../../model/value.js';
 import type { RepositoryAccess } from '../../sources/access.js';
 import { Crane } from './crane.js';
@@ -26,7 +27,7 @@ export async function pullImages(
     throw new NylError('images cannot be pulled offline', { hint: 'leave out --offline or --with-images' });
   }
   const byName = new Map(images.map(toPull).map((image) => [formatImage(image), image]));
-  const sorted = [...byName].sort(([a], [b]) => (a < b ? -1 : 1));
+  const sorted = sortedByKey(byName);
   const stored = await crane.each(sorted, async ([name, image], layout) => {
     await crane.run('pull', image, layout);
     session.reporter.info(`pulled ${name}`);

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { CacheUsage } from '../../api/cache.js';
+import { plural } from '../../model/text.js';
 import { examples, outputOption } from '../flags.js';
 import { print } from '../terminal.js';
 
@@ -8,7 +9,7 @@ const mebibytes = (bytes: number) => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
 function describe(heading: string, { dir, parts }: CacheUsage): string {
   const rows = parts.map(
     ({ part, entries, bytes }) =>
-      `  ${part.padEnd(10)}${mebibytes(bytes).padStart(11)}  ${entries} ${entries === 1 ? 'entry' : 'entries'}\n`,
+      `  ${part.padEnd(10)}${mebibytes(bytes).padStart(11)}  ${plural(entries, 'entry', 'entries')}\n`,
   );
   return `${heading} ${dir}\n${rows.join('')}`;
 }

@@ -1,8 +1,8 @@
 import { appendFileSync, mkdirSync, realpathSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { sha256 } from '../../model/digest.js';
 import { displayPath, NylError } from '../../model/errors.js';
 import { isObject, type Json, objectsAt, stringAt, valueAt } from '../../model/json.js';
-import { sha256 } from '../cache.js';
 import { fillFolder } from '../folders.js';
 import {
   BUNDLE_VERSION,

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { sha256 } from '../../model/digest.js';
 import { NylError } from '../../model/errors.js';
 import { isUnknown, STUB, type Value } from '../../model/value.js';
 import { readYaml, type YamlDocument } from '../../model/yaml/read.js';
@@ -108,15 +109,13 @@ function b64decode(data: Plain): string {
 }
 
 /** A checksum is often taken of a whole captured manifest, so lists and maps in it are hashed as JSON. */
-function sha256(data: Data): string {
+function checksum(data: Data): string {
   const parts =
     data instanceof Markup && !hasText(data)
       ? piecesOf(data.output).map((piece) => (isSource(piece) ? piece.text : writeJson(piece.value, undefined)))
       : [scalarText(data)];
   const text = joined(parts, '');
-  // Loaded here, as it would slow the start of every render.
-  const { createHash } = process.getBuiltinModule('node:crypto');
-  return isUnknown(text) ? STUB : createHash('sha256').update(text).digest('hex');
+  return isUnknown(text) ? STUB : sha256(text);
 }
 
 function hasText({ output }: Markup): boolean {
@@ -168,7 +167,7 @@ export const DATA_FILTERS: Record<string, Builtin> = {
   fromjson: strict('', (text) => parsed('JSON', asString(text), JSON.parse)),
   b64encode: strict('', (value) => Buffer.from(scalarText(value)).toString('base64')),
   b64decode: strict('', b64decode),
-  sha256: raw('', sha256),
+  sha256: raw('', checksum),
   safe: raw('', (value) => (typeof value === 'string' || value instanceof Markup ? safe(value) : defined(value))),
   indent: raw('width? first? blank?', (subject, width = 4, first = false, blank = false) =>
     indent(textOrMarkup(subject), { pad: padding(width), first: truthy(first), blank: truthy(blank) }),
