@@ -20,9 +20,9 @@ spec:
         - name: web
           image: {{ Values.image }}
           ports:
-            - {name: http, containerPort: {{ Values.port }} }
+            - {name: http, containerPort: {{ Values.port }}}
           readinessProbe:
-            httpGet: {port: http, path: {{ Values.healthPath }} }
+            httpGet: {port: http, path: {{ Values.healthPath }}}
           resources:
             requests: {{ Values.resources }}
             limits:

@@ -1,20 +1,29 @@
+import { createHash } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { execa } from 'execa';
 import fastGlob from 'fast-glob';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { parseAllDocuments } from 'yaml';
 import { root } from '../../bin/dev/paths.js';
 import { createProgram } from '../../src/cli/program.js';
+import { filesContext } from '../../src/compile/context.js';
 import { nylKindOf, readKind } from '../../src/config/kinds.js';
 import { validateApplicationManifest } from '../../src/generated/application.js';
 import { validateDeploymentManifest } from '../../src/generated/deployment.js';
 import { validateHelmChartManifest } from '../../src/generated/helm-chart.js';
 import { validatePackageMetadataManifest } from '../../src/generated/package-metadata.js';
 import { validatePackageManifest } from '../../src/generated/package-resource.js';
+import { NylError } from '../../src/model/errors.js';
 import { STUB } from '../../src/model/value.js';
 import { createSession } from '../../src/system/session.js';
 import { Templates } from '../../src/template/templates.js';
-import { nyl } from '../support/cli.js';
+import { packChart, startHelmRepository } from '../support/charts.js';
+import { launcher, nyl, template } from '../support/cli.js';
 import { writeTree } from '../support/files.js';
+import { application, helmChart, ids, object } from '../support/manifests.js';
+import { LOGIN, startRegistry } from '../support/registry.js';
+import { render } from '../template/support.js';
 
 const VALIDATORS = {
   Application: validateApplicationManifest,
@@ -80,24 +89,155 @@ describe.each(pages)('%s', (page) => {
   });
 });
 
-// A YAML block that starts with "# path" is a file, and a console block after it shows a run on those files.
-const fileBlocks = (page) =>
-  blocks(page, /yaml/).flatMap(
-    (text) =>
-      /^# (\S+\.yaml)\n/
-        .exec(text)
-        ?.slice(1)
-        .map((path) => [path, text]) ?? [],
-  );
+/** Writes the page's YAML blocks that start with "# path", and `files`, into a new folder. */
+function exampleOf(page, files = {}, edit = (text) => text) {
+  const named = blocks(page, /yaml/).map((text) => [/^# (\S+\.yaml)\n/.exec(text)?.[1], edit(text)]);
+  return writeTree({ ...Object.fromEntries(named.filter(([path]) => path)), ...files });
+}
 
-test.each(pages.filter((page) => fileBlocks(page).some(([path]) => path === 'nyl-deployment.yaml')))(
-  '%s runs as shown',
-  async (page) => {
-    const [, command, output] = /^\$ nyl (.*)\n([\s\S]*)/.exec(blocks(page, /console/)[0]);
-    const { stdout, stderr } = await nyl(command.split(' '), { cwd: writeTree(Object.fromEntries(fileBlocks(page))) });
-    expect(stdout + stderr).toBe(output);
-  },
-);
+/** Runs the page's shell block, and returns the objects that it prints. */
+async function runShell(page, cwd) {
+  const script = `nyl() { "$NODE" "$NYL" "$@"; }\n${blocks(page, /^sh$/)[0]}`;
+  const { stdout } = await execa('bash', ['-ec', script], { cwd, env: { NODE: process.execPath, NYL: launcher } });
+  return parseAllDocuments(stdout).map((document) => document.toJS());
+}
+
+/** For each row of the table that starts with `header`, the code spans of each cell. */
+function tableOf(page, header) {
+  const rows = read(page).split(`\n| ${header} |`)[1].split('\n\n')[0].split('\n').slice(2);
+  const spansOf = (cell) => [...cell.matchAll(/`(.*?)`/g)].map(([, code]) => code.replaceAll('\\|', '|'));
+  return rows.map((row) => row.slice(2).split(' | ').map(spansOf));
+}
+
+test.each(['docs/concepts.md', 'docs/templating.md'])('%s runs as shown', async (page) => {
+  const [, command, output] = /^\$ nyl (.*)\n([\s\S]*)/.exec(blocks(page, /console/)[0]);
+  const { stdout, stderr } = await nyl(command.split(' '), { cwd: exampleOf(page) });
+  expect(stdout + stderr).toBe(output);
+});
+
+describe('the tables of docs/templating.md', () => {
+  const page = 'docs/templating.md';
+  const data = { ports: [80], port: 80, n: 64, major: 1, minor: 10, name: 'a: b', pem: 'x\ny', x: 1, list: [1, 'two'] };
+  const Values = { resources: { cpu: 1 }, labels: { app: 'web' }, defaults: { a: 1, b: 1 } };
+  const context = { ...data, Values, config: { a: [1] }, text: 'a: 1\nb: 2' };
+  const macro = '{% macro labels() %}tier: front{% endmacro %}';
+  const Files = filesContext(writeTree({ 'app.conf': 'a\nb\n' }));
+
+  /** Renders `frame` with each example in place of its "@". */
+  function expectResults(examples, cases) {
+    expect(examples).toHaveLength(cases.length);
+    for (const [index, [frame, result]] of cases.entries()) {
+      const text = macro + frame.replace('@', () => examples[index]);
+      expect(render(text, { ...context, Files }), text).toEqual(result);
+    }
+  }
+
+  test('values are inserted as they say', () => {
+    const examples = tableOf(page, 'Place').flatMap(([, code]) => code.filter((each) => each.includes('{{')));
+    expectResults(examples, [
+      ['@', { ports: [80] }],
+      ['@', { value: '80' }],
+      ['@', { memory: '64Mi' }],
+      ['k: @', { k: '1.10' }],
+      ['@', { 'a: b': 1 }],
+      ['k: |-\n  @', { k: 'x\ny' }],
+      ['k: v @', { k: 'v' }],
+    ]);
+  });
+
+  test('each idiom works', () => {
+    const examples = tableOf(page, 'To').flatMap(([, code]) => code);
+    expectResults(examples, [
+      ['@', { resources: { cpu: 1 } }],
+      ['k:\n    own: 1\n    @', { k: { own: 1, app: 'web' } }],
+      ['k:\n    own: 1\n    @', { k: { own: 1, app: 'web' } }],
+      ['k: @', { k: ['first', 1, 'two'] }],
+      ['b: 2\n@', { a: 1, b: 2 }],
+      ['k: @', { k: '80' }],
+      ['k: @', { k: '80' }],
+      ['k: @', { k: '80' }],
+      ['k: @', { k: '{"a": [1]}' }],
+      ['k: |\n    @\n', { k: 'a:\n  - 1\n' }],
+      ['k: @', { k: 'a\nb\n' }],
+      ['k: |\n    @\n', { k: 'a\nb\n' }],
+      ['k: @', { k: { a: 1, b: 2 } }],
+      ['k: @', { k: { tier: 'front', app: 'web' } }],
+      ['@', { 'checksum/config': createHash('sha256').update('a\nb\n').digest('hex') }],
+    ]);
+  });
+
+  test('what is refused is an error, and what replaces it works', () => {
+    const [[[joined], list], , [[indented], instead]] = tableOf(page, 'Refused');
+    for (const example of [joined, indented, '{{ config | toyaml | indent(4) }}', 'a: 2\n  {{ config | toyaml }}']) {
+      expect(() => render(`k:\n  ${example}`, context), example).toThrow(NylError);
+    }
+    expectResults(
+      [...list, ...instead],
+      [[1, 'two'], context.text, { a: 1, b: 2 }, { a: 1, b: 2 }].map((k) => ['k:\n  @', { k }]),
+    );
+  });
+});
+
+test('docs/secrets.md encrypts its file, and reads both stores', async () => {
+  const cwd = exampleOf('docs/secrets.md', { 'shop/a.yaml': object('v1', 'Secret', 'a', 'stringData: {{ Values }}') });
+  const [{ stringData }] = await runShell('docs/secrets.md', cwd);
+  expect(stringData).toEqual({ token: 't0ken', password: '007', smtpUser: 'nobody' });
+});
+
+describe('with a stand-in for ingress-nginx', () => {
+  const controller = `apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .Release.Name }}-controller
+  annotations: {values: {{ toJson .Values.controller | quote }}}
+spec:
+  template:
+    spec:
+      containers:
+        - {name: controller, image: nginx, args: [/run], env: [{name: OTHER, value: a}]}
+`;
+
+  async function served(page) {
+    const repository = await startHelmRepository();
+    onTestFinished(() => repository.stop());
+    const archive = packChart('ingress-nginx', '4.10.1', { files: { 'templates/config.yaml': controller } });
+    repository.publish('ingress-nginx', '4.10.1', { archive });
+    return exampleOf(page, {}, (text) => text.replace('https://kubernetes.github.io/ingress-nginx', repository.url));
+  }
+
+  test('docs/charts.md gives the chart its values and namespace', async () => {
+    const [{ metadata }] = await runShell('docs/charts.md', await served('docs/charts.md'));
+    expect(metadata).toMatchObject({ name: 'ingress-nginx-controller', namespace: 'ingress-nginx' });
+    expect(JSON.parse(metadata.annotations.values)).toEqual({ replicaCount: 2, service: { type: 'NodePort' } });
+  });
+
+  test('docs/patches.md applies both of its patches', async () => {
+    const [{ spec }] = await template(join(await served('docs/patches.md'), 'ingress'));
+    const env = [
+      { name: 'TZ', value: 'UTC' },
+      { name: 'OTHER', value: 'a' },
+    ];
+    expect(spec.template.spec).toEqual({
+      tolerations: [{ key: 'edge', operator: 'Exists' }],
+      containers: [{ name: 'controller', image: 'nginx', args: ['/run', '--v=2'], env }],
+    });
+  });
+});
+
+test('docs/sources.md logs in to a registry with its own authority', async () => {
+  const registry = await startRegistry({ tls: true, auth: true });
+  onTestFinished(() => registry.stop());
+  const url = `oci://${registry.host}/charts`;
+  await registry.pushChart(packChart('web'));
+  const settings = blocks('docs/sources.md', /yaml/)[0].replace('oci://registry.example.com/charts', url);
+  const dir = writeTree({
+    'nyl-deployment.yaml': `apiVersion: nyl/v1\nkind: Deployment\n${settings}${application('web', { package: './web' })}`,
+    'web/chart.yaml': helmChart({ repository: url, chart: 'web' }),
+    'ca.pem': readFileSync(registry.caFile),
+  });
+  const objects = await template(dir, [], { env: { REGISTRY_PASSWORD: LOGIN.password } });
+  expect(ids(objects)).toEqual(['ConfigMap default/web-web']);
+});
 
 test('the command reference names every command, and the README every page', () => {
   for (const command of commandsBelow(createProgram()))
