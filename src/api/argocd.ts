@@ -9,7 +9,7 @@ import { NylError } from '../model/errors.js';
 import type { JsonObject } from '../model/json.js';
 import type { SessionOptions } from '../system/session.js';
 import type { ClusterOptions } from './deploy.js';
-import { type Options, type Project, withProject } from './open.js';
+import { type Options, type Project, withProject } from './with-project.js';
 
 export type { HandoverResult };
 
@@ -26,7 +26,7 @@ export interface HandoverOptions extends ArgocdOptions, Omit<ClusterOptions, 'va
 }
 
 function requireDeployment(project: Project): Project {
-  if (project.target.kind === 'deployment' && !project.bundle) return project;
+  if (project.entryPoint.kind === 'deployment' && !project.bundle) return project;
   throw new NylError('ArgoCD can run only a deployment in a Git repository', {
     hint: 'name the folder that holds nyl-deployment.yaml',
   });
@@ -51,9 +51,9 @@ export async function argocdGenerate(options: SessionOptions = {}): Promise<Json
 /** An ArgoCD Application for each application. It contacts no cluster. */
 export function argocdApps(options: ArgocdOptions = {}): Promise<JsonObject[]> {
   return withProject(options, async (project) => {
-    const { Applications } = await import('../argocd/applications.js');
+    const { ArgocdApplications } = await import('../argocd/applications.js');
     const compilation = await requireDeployment(project).compile();
-    const applications = await Applications.of(compilation, options);
+    const applications = await ArgocdApplications.of(compilation, options);
     const renderings = await applications.render(compilation.select(options.apps));
     return renderings.map((rendering) => applications.manifest(rendering));
   });

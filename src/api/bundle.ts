@@ -1,5 +1,5 @@
 import type { BuildOptions, BuiltBundle } from '../bundle/build.js';
-import { type Options, withProject } from './open.js';
+import { type Options, withProject } from './with-project.js';
 
 export type { BuiltBundle };
 

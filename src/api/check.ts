@@ -7,7 +7,7 @@ import { allObjects } from '../model/application.js';
 import type { Capabilities } from '../model/chart.js';
 import { NylError } from '../model/errors.js';
 import { builtInApis } from '../model/kinds.js';
-import { type Options, type Project, withProject } from './open.js';
+import { type Options, type Project, withProject } from './with-project.js';
 
 export { type CheckReport, type EnvironmentReport, formatCheckSummary } from '../check/report.js';
 

@@ -10,7 +10,7 @@ import type { StatusResult } from '../plan/standing.js';
 import { formatMarkdown } from '../report/markdown.js';
 import { formatStatusText } from '../report/status.js';
 import { formatText } from '../report/text.js';
-import { type Options, withCompilation } from './open.js';
+import { type Options, withCompilation } from './with-project.js';
 
 export type { FieldChange } from '../plan/field-changes.js';
 export type { ApplicationResult, DeployResult, ObjectResult } from '../plan/outline.js';

@@ -1,6 +1,6 @@
 import type { ClusterFlags } from '../kube/route.js';
 import { NylError } from '../model/errors.js';
-import { type Options, withProject } from './open.js';
+import { type Options, withProject } from './with-project.js';
 
 export interface ExecOptions extends Options, ClusterFlags {
   /** The program and its arguments. No shell reads them. */

@@ -1,6 +1,6 @@
 import type { PushedImage } from '../bundle/images/push.js';
 import { NylError } from '../model/errors.js';
-import { type Options, withCompilation, withProject } from './open.js';
+import { type Options, withCompilation, withProject } from './with-project.js';
 
 export type { PushedImage };
 

@@ -1,6 +1,6 @@
 import { lstatSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
-import { findYamlFile } from '../config/target.js';
+import { findYamlFile } from '../config/entry-point.js';
 import { displayPath, NylError } from '../model/errors.js';
 import { toDnsLabel } from '../model/names.js';
 import { pathKind, writeAtomically } from '../system/files.js';

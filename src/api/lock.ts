@@ -1,6 +1,6 @@
 import type { LockChange, LockResult } from '../project/locking.js';
 import type { ChartVersions } from '../project/outdated.js';
-import { type Options, withProject } from './open.js';
+import { type Options, withProject } from './with-project.js';
 
 export type { ChartVersions, LockChange, LockResult };
 

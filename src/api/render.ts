@@ -3,7 +3,7 @@ import { inApplyOrder, printedObjects } from '../compile/output.js';
 import { stringifyJson } from '../model/json.js';
 import type { Resource } from '../model/resource.js';
 import { replaceOwnFiles } from '../system/output-dir.js';
-import { type Options, withCompilation } from './open.js';
+import { type Options, withCompilation } from './with-project.js';
 
 export interface RenderOptions extends Options {
   /** Mask secrets, `sensitive` values, all that was made from them, and the data of every Secret. */

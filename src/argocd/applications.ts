@@ -29,7 +29,7 @@ function syncWaves(applications: readonly ApplicationSettings[]): Map<string, nu
 }
 
 /** Makes the ArgoCD Applications of one deployment. */
-export class Applications {
+export class ArgocdApplications {
   readonly #waves: Map<string, number>;
 
   private constructor(
@@ -40,9 +40,9 @@ export class Applications {
     this.#waves = syncWaves(compilation.applications);
   }
 
-  static async of(compilation: Compilation, options: ApplicationOptions): Promise<Applications> {
+  static async of(compilation: Compilation, options: ApplicationOptions): Promise<ArgocdApplications> {
     const { session, deployment } = compilation;
-    return new Applications(compilation, options, await findSource(session, deployment, options));
+    return new ArgocdApplications(compilation, options, await findSource(session, deployment, options));
   }
 
   /** Throws if ArgoCD could not run one of them safely. */

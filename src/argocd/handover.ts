@@ -10,7 +10,7 @@ import { isHook, refusal } from '../plan/desired.js';
 import type { Inventory } from '../plan/inventory.js';
 import { leaveToOthers } from '../plan/left-to-others.js';
 import { type ApplicationPlan, type LeftAlone, type Plan, refusalsIn, writesObjects } from '../plan/plan.js';
-import { type ApplicationOptions, Applications } from './applications.js';
+import { type ApplicationOptions, ArgocdApplications } from './applications.js';
 import { type Ignored, ignoredFields } from './ignored.js';
 import { describeField, isAtOrUnder } from './obstacles.js';
 import { type Holder, release } from './release.js';
@@ -117,7 +117,7 @@ export async function planHandover(
   options: ApplicationOptions,
 ): Promise<HandoverResult> {
   const { compilation, cluster, argocd } = handover;
-  const applications = await Applications.of(compilation, options);
+  const applications = await ArgocdApplications.of(compilation, options);
   if (!(await argocd.discovery()).find(APPLICATION_KIND)) {
     throw new NylError(`ArgoCD is not installed in the cluster of context "${argocd.context}"`, {
       hint: 'apply it first; if it runs in another cluster, pass --argocd-context and --server',

@@ -67,7 +67,7 @@ async function sourceEntries(
 ): Promise<[string, Content][]> {
   const { project, selection } = gatherer;
   const layout = new Layout(await gatherer.layoutInput(), selection);
-  const { kind, path } = project.target;
+  const { kind, path } = project.entryPoint;
   const contents: Contents = { kind, path: layout.inSource(path), environments, references: layout.references };
   const files = sortedByKey(layout.files);
   const odd = files.find(([name]) => !isPlainPath(name));

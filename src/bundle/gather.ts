@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import type { Deployment } from '../config/deployment.js';
+import { findYamlFile } from '../config/entry-point.js';
 import { loadPackage } from '../config/package.js';
-import { findYamlFile } from '../config/target.js';
 import { displayPath, NylError, placed } from '../model/errors.js';
 import { memo } from '../model/memo.js';
 import type { Project } from '../project/project.js';
@@ -35,19 +35,19 @@ export class Gatherer {
     readonly project: Project,
     readonly selection: Selection,
   ) {
-    this.#recorder = new Recorder(project.target.kind === 'deployment');
+    this.#recorder = new Recorder(project.entryPoint.kind === 'deployment');
   }
 
   /** What a bundle stores for `file`. */
   content(file: string): Buffer {
-    const { kind, path } = this.project.target;
+    const { kind, path } = this.project.entryPoint;
     return this.selection.withoutPasswords(file, this.#recorder.secrets, kind === 'deployment' && file === path);
   }
 
   /** With `widely`, sources that only other values would switch on are taken too. */
   async add(env: string | undefined, widely: boolean): Promise<void> {
     const [project, hooks] = [this.project, this.#recorder.hooks];
-    const isPackage = project.target.kind === 'package';
+    const isPackage = project.entryPoint.kind === 'package';
     const found = await (isPackage ? surveyPackage(project, hooks) : survey(project, { env }, hooks));
     this.surveys.push(found);
     if (!isPackage) this.#addSettingsFiles(found.compilation.deployment);
@@ -55,13 +55,13 @@ export class Gatherer {
   }
 
   async layoutInput(): Promise<LayoutInput> {
-    const { target } = this.project;
-    const root = pathKind(target.path) === 'folder' ? target.path : dirname(target.path);
+    const { entryPoint } = this.project;
+    const root = pathKind(entryPoint.path) === 'folder' ? entryPoint.path : dirname(entryPoint.path);
     const folders = new Map<string, string[]>();
     const take = (dir: string, files: string[]) => folders.set(dir, [...(folders.get(dir) ?? []), ...files]);
-    if (target.kind === 'deployment') {
+    if (entryPoint.kind === 'deployment') {
       const templates = this.surveys.flatMap(({ compilation }) => deploymentTemplates(compilation.deployment));
-      take(root, [target.path, ...this.selection.templateFiles(root, templates, 'deployment')]);
+      take(root, [entryPoint.path, ...this.selection.templateFiles(root, templates, 'deployment')]);
     }
     for (const { path, place } of this.#recorder.packages) {
       const templates = await this.#templatesOf({ path, place });
@@ -72,7 +72,7 @@ export class Gatherer {
     const inRoot = new Set(folders.get(root));
     const named = [...this.#recorder.named].filter(([, file]) => this.#settingsFiles.has(file) || inRoot.has(file));
     // The name of a package's folder is the name of its application.
-    const top = root === target.path ? dirname(root) : root;
+    const top = root === entryPoint.path ? dirname(root) : root;
     return { root, top, folders, named: new Map(named), resolutions: this.#recorder.resolutions };
   }
 
@@ -107,15 +107,15 @@ export class Gatherer {
 
   /** A deployment takes only those on disk. A package, whose users choose its values, takes remote ones too. */
   async #addMentionedSources({ compilation: { deployment, sources } }: Survey): Promise<void> {
-    const { session, target } = this.project;
+    const { session, entryPoint } = this.project;
     const seen = new Set<string>();
     const attempt = async (isLocal: () => boolean, resolve: () => Promise<unknown>) => {
       try {
-        if (target.kind === 'package' || isLocal()) await resolve();
+        if (entryPoint.kind === 'package' || isLocal()) await resolve();
       } catch (error) {
         if (!(error instanceof NylError)) throw error;
         // In a deployment it may simply belong to another environment.
-        session.reporter[target.kind === 'package' ? 'warn' : 'debug'](
+        session.reporter[entryPoint.kind === 'package' ? 'warn' : 'debug'](
           `an unused source is left out: ${error.message}`,
         );
       }
@@ -148,7 +148,7 @@ export class Gatherer {
       seen.add(path);
       await scan(templates, place);
     };
-    if (target.kind === 'deployment') await scan(deploymentTemplates(deployment), { dir: deployment.dir });
+    if (entryPoint.kind === 'deployment') await scan(deploymentTemplates(deployment), { dir: deployment.dir });
     for (const source of this.#recorder.packages) await enter(source);
   }
 }

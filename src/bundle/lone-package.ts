@@ -2,7 +2,7 @@
 import { basename, dirname, join } from 'node:path';
 import { type Deployment, loadDeployment } from '../config/deployment.js';
 import { environmentsOf } from '../config/deployment-file.js';
-import { findYamlFile } from '../config/target.js';
+import { findYamlFile } from '../config/entry-point.js';
 import { NylError } from '../model/errors.js';
 import { type JsonObject, setOwn, valueAt } from '../model/json.js';
 import { STUB } from '../model/value.js';
@@ -37,26 +37,26 @@ function stubMissing(values: JsonObject, error: NylError): boolean {
 function settingsAround(dir: string): Partial<Deployment> {
   const path = findYamlFile(dir, 'nyl-deployment');
   if (!path) return dirname(dir) === dir ? {} : settingsAround(dirname(dir));
-  const target = { kind: 'deployment', path } as const;
-  const environments = environmentsOf(target);
+  const entryPoint = { kind: 'deployment', path } as const;
+  const environments = environmentsOf(entryPoint);
   const env = environments.find((name) => name === process.env.NYL_ENV) ?? environments[0];
-  const { searchPath, repositories, secretStores, locate } = loadDeployment(target, { env });
+  const { searchPath, repositories, secretStores, locate } = loadDeployment(entryPoint, { env });
   return { searchPath, repositories, secretStores, locate };
 }
 
 /** A deployment whose only document is a Package resource, which is how a package of Applications is used. */
 function throughPackageResource(deployment: Deployment): Deployment {
-  const { dir, target } = deployment;
+  const { dir, entryPoint } = deployment;
   const path = join(dir, 'nyl-deployment.yaml');
-  const reference = JSON.stringify(target.path === dir ? './' : `./${basename(target.path)}`);
+  const reference = JSON.stringify(entryPoint.path === dir ? './' : `./${basename(entryPoint.path)}`);
   const text = `{apiVersion: templating.nyl/v1, kind: Package, spec: {package: {{ ${reference} | string }}, values: {{ Values }} } }`;
-  return { ...deployment, target: { kind: 'deployment', path }, templates: [{ path, text }] };
+  return { ...deployment, entryPoint: { kind: 'deployment', path }, templates: [{ path, text }] };
 }
 
 /** Nobody gives the package the values that it needs, so they are stubbed one by one. */
 export async function surveyPackage(project: Project, hooks: CompileHooks): Promise<Survey> {
   const values = structuredClone(project.options.values ?? {});
-  const parent = dirname(project.target.path);
+  const parent = dirname(project.entryPoint.path);
   const around = project.bundle ? {} : settingsAround(parent);
   // A package that names others by search path most likely lies in that path itself.
   const settings = { ...around, searchPath: [...(around.searchPath ?? []), parent] };

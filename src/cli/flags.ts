@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { Options } from '../api/open.js';
+import type { Options } from '../api/with-project.js';
 import { terminalReporter } from './terminal.js';
 
 export interface CommonFlags {

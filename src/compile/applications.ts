@@ -103,28 +103,28 @@ async function applicationsIn(documents: YamlDocument[], site: Site, pass: Deplo
   return applications.flat();
 }
 
-function bareApplication({ target, values }: Deployment, site: Site): Application {
-  const name = toDnsLabel(basename(target.path).replace(/\.ya?ml(\.j2)?$/, ''), 'package');
+function bareApplication({ entryPoint, values }: Deployment, site: Site): Application {
+  const name = toDnsLabel(basename(entryPoint.path).replace(/\.ya?ml(\.j2)?$/, ''), 'package');
   const value: ValueMap = new Map([['spec', new Map<string, Value>([['values', values]])]]);
-  const document = { value, locate: () => ({ file: target.path }) };
-  const reference = target.path === site.place.dir ? './' : `./${basename(target.path)}`;
+  const document = { value, locate: () => ({ file: entryPoint.path }) };
+  const reference = entryPoint.path === site.place.dir ? './' : `./${basename(entryPoint.path)}`;
   return { ...toApplication(document, name, { package: reference }, site), site };
 }
 
 /** The applications that a deployment's templates produce, in the order that they are written. */
 export async function findApplications(deployment: Deployment, pass: DeploymentPass): Promise<Application[]> {
-  const { dir: root, target, templates, values } = deployment;
+  const { dir: root, entryPoint, templates, values } = deployment;
   const site: Site = { place: { dir: root }, chain: [], packages: [] };
-  if (target.kind === 'package') return [bareApplication(deployment, site)];
+  if (entryPoint.kind === 'package') return [bareApplication(deployment, site)];
 
   const context = { ...pass.context, Values: values, Files: filesContext(root), Secrets: pass.secretsContext };
   const documents: YamlDocument[][] = [];
   for (const { path, text = readText(path) } of templates) {
-    if (path !== target.path && isSopsFile(text)) continue;
+    if (path !== entryPoint.path && isSopsFile(text)) continue;
     try {
       documents.push(await pass.secrets.using(() => pass.packages.templates.render({ root, path, text }, context)));
     } catch (error) {
-      const mayBeTemplate = path === target.path || /nyl\/v|\{%-?\s*(include|import|from|extends)\b/.test(text);
+      const mayBeTemplate = path === entryPoint.path || /nyl\/v|\{%-?\s*(include|import|from|extends)\b/.test(text);
       if (mayBeTemplate || !(error instanceof NylError)) throw error;
       throw strayDocument({ file: path, line: error.location?.line }, site);
     }

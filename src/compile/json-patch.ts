@@ -8,7 +8,7 @@ import { fromJson, toJson } from '../model/value.js';
 /** Each `copy` can double an object. The API server has a like limit. */
 const MAX_COPIED_BYTES = 8 * 1024 * 1024;
 
-type Step = NonNullable<Patch['json']>[number];
+type PatchStep = NonNullable<Patch['json']>[number];
 
 function childOf(parent: Json | undefined, key: string): Json | undefined {
   return Array.isArray(parent) && key === 'length' ? undefined : valueAt(parent, key);
@@ -46,7 +46,7 @@ function reserved(key: string): NylError {
   return new NylError(`a JSON patch cannot use the key "${key}"`, { hint: 'use "merge" for this change' });
 }
 
-function perform(target: JsonObject, { op, path, from, value }: Step): void {
+function perform(target: JsonObject, { op, path, from, value }: PatchStep): void {
   if (op === 'move' || op === 'copy') {
     if (from === undefined)
       throw new NylError(`"${op}" needs "from"`, { hint: 'give the path to take the value from' });
@@ -65,7 +65,7 @@ function perform(target: JsonObject, { op, path, from, value }: Step): void {
 }
 
 /** RFC 6902. `body` is not changed. */
-export function jsonPatch(body: JsonObject, steps: readonly Step[]): JsonObject {
+export function jsonPatch(body: JsonObject, steps: readonly PatchStep[]): JsonObject {
   // Unlike structuredClone, this also separates parts that YAML aliases share.
   const target = toJson(fromJson(body));
   let copied = 0;

@@ -71,7 +71,7 @@ function checkNesting(path: string, { packages }: Site, pass: Pass): void {
 }
 
 /** Each template is within its own limits, but packages can use one another many times. */
-function counted(documents: YamlDocument[], file: string, { run }: Pass): YamlDocument[] {
+function withinRunLimit(documents: YamlDocument[], file: string, { run }: Pass): YamlDocument[] {
   for (const { value } of documents) run.values += VALUES_PER_DOCUMENT + extentOf(value).values;
   if (run.values <= MAX_RUN_VALUES) return documents;
   throw new NylError(`the packages of this run print more than ${MAX_RUN_VALUES.toLocaleString('en')} values`, {
@@ -110,7 +110,7 @@ export class Packages {
         spec.templated === false
           ? memo(this.#plainFiles, file, () => readYaml(readText(file), file))
           : this.templates.render({ root: loaded.root, path: file }, context);
-      const documents = loaded.templates.flatMap((file) => counted(read(file), file, pass));
+      const documents = loaded.templates.flatMap((file) => withinRunLimit(read(file), file, pass));
       return { documents: flattenLists(documents), site: { place, chain, packages: [...outer.packages, path] } };
     } catch (error) {
       pass.run.failure ??= placed(error, { location: document.locate(['spec', 'package']), chain });

@@ -3,8 +3,8 @@ import { NylError } from '../model/errors.js';
 import { mapAt } from '../model/value.js';
 import { readYaml, type YamlDocument } from '../model/yaml/read.js';
 import { readText } from '../system/files.js';
+import type { EntryPoint } from './entry-point.js';
 import { readKind } from './kinds.js';
-import type { Target } from './target.js';
 
 export interface DeploymentFile {
   document: YamlDocument;
@@ -52,7 +52,7 @@ export function readDeploymentFile(path: string): DeploymentFile {
   };
 }
 
-/** The environments that a target defines. */
-export function environmentsOf(target: Target): string[] {
-  return target.kind === 'deployment' ? readDeploymentFile(target.path).environments : [];
+/** The environments that an entry point defines. */
+export function environmentsOf(entryPoint: EntryPoint): string[] {
+  return entryPoint.kind === 'deployment' ? readDeploymentFile(entryPoint.path).environments : [];
 }

@@ -8,9 +8,9 @@ import { suggestion } from '../model/suggest.js';
 import { mapAt, mergeValues, type ValueMap } from '../model/value.js';
 import { pathKind } from '../system/files.js';
 import { type DeploymentFile, readDeploymentFile } from './deployment-file.js';
+import type { EntryPoint } from './entry-point.js';
 import { globTemplates, listTemplates } from './globs.js';
 import { toFields } from './kinds.js';
-import type { Target } from './target.js';
 import { readValuesFile, type ValueOverrides, withOverrides } from './values.js';
 
 type Settings = NonNullable<EnvironmentSpec>;
@@ -18,7 +18,7 @@ type Settings = NonNullable<EnvironmentSpec>;
 /** A deployment in one environment, with everything merged and every path absolute. */
 export interface Deployment {
   /** A package on its own is a deployment with one application and no settings. */
-  target: Target;
+  entryPoint: EntryPoint;
   dir: string;
   name: string | undefined;
   environment: string | undefined;
@@ -102,10 +102,10 @@ function namedFiles({ valuesFiles = [], secretStores = {}, cluster }: Settings):
   return [...valuesFiles, ...stores, cluster?.kubeconfig].filter((path) => path !== undefined);
 }
 
-function bareDeployment(target: Target, options: DeploymentOptions): Deployment {
+function bareDeployment(entryPoint: EntryPoint, options: DeploymentOptions): Deployment {
   return {
-    target,
-    dir: pathKind(target.path) === 'folder' ? target.path : dirname(target.path),
+    entryPoint,
+    dir: pathKind(entryPoint.path) === 'folder' ? entryPoint.path : dirname(entryPoint.path),
     name: undefined,
     environment: options.env ?? (process.env.NYL_ENV || undefined),
     values: withOverrides(new Map(), options),
@@ -117,18 +117,18 @@ function bareDeployment(target: Target, options: DeploymentOptions): Deployment 
     prune: false,
     cluster: {},
     templates: [],
-    locate: () => ({ file: target.path }),
+    locate: () => ({ file: entryPoint.path }),
   };
 }
 
 export function loadDeployment(
-  target: Target,
+  entryPoint: EntryPoint,
   options: DeploymentOptions & { kubeconfig?: string },
-  relocate: Relocate = (path) => absolute(dirname(target.path), path),
+  relocate: Relocate = (path) => absolute(dirname(entryPoint.path), path),
 ): Deployment {
-  if (target.kind === 'package') return bareDeployment(target, options);
-  const dir = dirname(target.path);
-  const file = readDeploymentFile(target.path);
+  if (entryPoint.kind === 'package') return bareDeployment(entryPoint, options);
+  const dir = dirname(entryPoint.path);
+  const file = readDeploymentFile(entryPoint.path);
   const environment = chooseEnvironment(file, options.env);
   const base = mapAt(file.document.value, 'spec');
   const overlayOf = (name: string) => mapAt(mapAt(base, 'environments'), name);
@@ -156,7 +156,7 @@ export function loadDeployment(
   ]);
 
   const notTemplates = new Set([
-    target.path,
+    entryPoint.path,
     ...[base, ...file.environments.map(overlayOf)]
       .flatMap((layer) => namedFiles(settingsOf(layer)))
       .map((path) => relocate(path)),
@@ -170,7 +170,7 @@ export function loadDeployment(
     .filter(({ path }) => !notTemplates.has(path));
 
   return {
-    target,
+    entryPoint,
     dir,
     name: file.name,
     environment,
@@ -182,7 +182,7 @@ export function loadDeployment(
     images: settings.images ?? {},
     prune: settings.prune ?? false,
     cluster: clusterOf(settings, relocate, locate),
-    templates: [...(file.template === undefined ? [] : [{ path: target.path, text: file.template }]), ...beside],
+    templates: [...(file.template === undefined ? [] : [{ path: entryPoint.path, text: file.template }]), ...beside],
     locate,
   };
 }

@@ -4,10 +4,10 @@ import { displayPath, NylError } from '../model/errors.js';
 import { mapAt } from '../model/value.js';
 import { readYaml } from '../model/yaml/read.js';
 import { escapes, pathKind, readText } from '../system/files.js';
+import { findYamlFile } from './entry-point.js';
 import { globTemplates, listTemplates } from './globs.js';
 import { readKind } from './kinds.js';
 import type { Parameters } from './parameters.js';
-import { findYamlFile } from './target.js';
 
 export interface Package {
   name: string;

@@ -73,7 +73,7 @@ export function toStandardYaml(text: string): string {
 }
 
 /** Reads a chart's document. Only one that standard YAML refuses, or would misread, is mended first. */
-export function readChartYaml(text: string, file: string): Json[] {
+export function readChartOutput(text: string, file: string): Json[] {
   try {
     if (!/[\u2028\u2029]/.test(text)) return readForeignYaml(text, file);
   } catch {

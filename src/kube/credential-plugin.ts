@@ -2,12 +2,12 @@ import { NylError } from '../model/errors.js';
 import { type Json, objectsAt, stringAt, stringifyJson, valueAt } from '../model/json.js';
 import type { Session } from '../model/session.js';
 import { MAX_RUN_MS, requireProgram } from '../system/programs.js';
-import type { Access } from './kubeconfig.js';
+import type { ClusterAccess } from './kubeconfig.js';
 
 // A credential that is about to expire could do so on its way to the server.
 const EXPIRY_MARGIN_MS = 10_000;
 
-function clusterInfo({ written }: Access, ca: string | undefined) {
+function clusterInfo({ written }: ClusterAccess, ca: string | undefined) {
   const { server, 'tls-server-name': tlsServerName, 'proxy-url': proxyUrl } = written.cluster;
   const extensions = objectsAt(written.cluster, 'extensions');
   return {
@@ -41,7 +41,7 @@ function parseCredential(output: string, command: string) {
 }
 
 /** Runs the user's `exec` plugin as kubectl does. On a terminal it may talk to the user, to log in. */
-export async function runCredentialPlugin(session: Session, access: Access, ca: string | undefined) {
+export async function runCredentialPlugin(session: Session, access: ClusterAccess, ca: string | undefined) {
   const { exec } = access.written.user;
   const command = stringAt(exec, 'command') ?? '';
   const program = requireProgram(

@@ -2,7 +2,7 @@ import type { OutgoingHttpHeaders } from 'node:http';
 import { isObject, stringAt, valueAt } from '../model/json.js';
 import type { Session } from '../model/session.js';
 import { runCredentialPlugin } from './credential-plugin.js';
-import type { Access } from './kubeconfig.js';
+import type { ClusterAccess } from './kubeconfig.js';
 
 export interface Credential {
   token?: string;
@@ -24,7 +24,7 @@ export async function readPem(read: FileReader, data?: string, file?: string): P
   return file ? read(file) : undefined;
 }
 
-async function tokenFromAuthProvider({ cluster, user }: Access): Promise<string | undefined> {
+async function tokenFromAuthProvider({ cluster, user }: ClusterAccess): Promise<string | undefined> {
   const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
   const config = new KubeConfig();
   config.loadFromClusterAndUser(
@@ -42,7 +42,7 @@ export class Credentials {
 
   constructor(
     private readonly session: Session,
-    private readonly source: { access: Access; read: FileReader; endpoint: { ca?: string } },
+    private readonly source: { access: ClusterAccess; read: FileReader; endpoint: { ca?: string } },
   ) {
     const { password, authProvider } = source.access.user;
     const secrets = ['client-secret', 'refresh-token'].map((field) => stringAt(authProvider, 'config', field) ?? null);

@@ -21,7 +21,7 @@ export interface KubeconfigFile {
 }
 
 /** One context of a kubeconfig. Its paths no longer depend on the kubeconfig's folder. */
-export interface Access {
+export interface ClusterAccess {
   context: string;
   namespace?: string;
   cluster: ClusterEntry;
@@ -132,7 +132,7 @@ function serverOf({ name, fields, file }: Entry): URL {
   });
 }
 
-export function selectAccess(files: readonly KubeconfigFile[], wantedContext: string | undefined): Access {
+export function selectAccess(files: readonly KubeconfigFile[], wantedContext: string | undefined): ClusterAccess {
   const configs = files.map(({ path, text }) => ({ path, body: readForeignYaml(text, path).find(isObject) ?? {} }));
   const paths = files.map(({ path }) => path);
   const context = chooseContext(mergeEntries(configs, 'context'), wantedContext, paths.map(displayPath).join(', '));

@@ -5,7 +5,7 @@ import { NylError } from '../model/errors.js';
 import type { Session } from '../model/session.js';
 import { readText } from '../system/files.js';
 import { type FileReader, readPem } from './credentials.js';
-import { type Access, findKubeconfigs, selectAccess } from './kubeconfig.js';
+import { type ClusterAccess, findKubeconfigs, selectAccess } from './kubeconfig.js';
 import { parseProxy, proxyFromEnvironment } from './proxy.js';
 import type { SshHost, Tunnel } from './ssh.js';
 import type { Endpoint } from './transport.js';
@@ -34,7 +34,7 @@ export interface ClusterFlags {
 
 /** The way to one cluster, and who to be there. Close its tunnel when done. */
 export interface Route {
-  access: Access;
+  access: ClusterAccess;
   endpoint: Endpoint;
   read: FileReader;
   tunnel?: Tunnel;

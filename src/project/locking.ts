@@ -43,9 +43,9 @@ async function resolveAll(project: Project, pins: Pins, scope: ProjectOptions = 
   return pins.used;
 }
 
-function lockFileOf({ lockFile, target }: Project): string {
+function lockFileOf({ lockFile, entryPoint }: Project): string {
   if (lockFile) return lockFile;
-  throw new NylError(`${displayPath(target.path)} is a package, and only a deployment has a lock`, {
+  throw new NylError(`${displayPath(entryPoint.path)} is a package, and only a deployment has a lock`, {
     hint: 'lock the deployment that uses it; `nyl bundle` fixes the sources of a package',
   });
 }

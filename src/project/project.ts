@@ -3,7 +3,7 @@ import { basename, dirname, join } from 'node:path';
 import { Compilation, type CompileOptions, type MakeSources } from '../compile/compilation.js';
 import { absolute, type Deployment, type DeploymentOptions, loadDeployment } from '../config/deployment.js';
 import { environmentsOf } from '../config/deployment-file.js';
-import { findTarget, type Target } from '../config/target.js';
+import { type EntryPoint, findEntryPoint } from '../config/entry-point.js';
 import { displayPath, NylError } from '../model/errors.js';
 import { once } from '../model/memo.js';
 import type { Session } from '../model/session.js';
@@ -34,7 +34,7 @@ export interface CompileHooks {
 }
 
 /** `../x` must mean the same whether or not the folder was reached through a link. */
-function realTarget({ kind, path }: Target): Target {
+function realEntryPoint({ kind, path }: EntryPoint): EntryPoint {
   return {
     kind,
     path: kind === 'package' ? realpathSync.native(path) : join(realpathSync.native(dirname(path)), basename(path)),
@@ -54,41 +54,41 @@ export class Project {
   private constructor(
     readonly session: Session,
     readonly options: ProjectOptions,
-    readonly target: Target,
+    readonly entryPoint: EntryPoint,
     readonly bundle: Bundle | undefined,
     private readonly bundles: Bundles,
   ) {}
 
   static async open(session: Session, options: ProjectOptions): Promise<Project> {
-    const target = findTarget(options.path);
+    const entryPoint = findEntryPoint(options.path);
     const bundles = new Bundles(session);
-    const bundle = await bundles.open(target.path, options.sha256);
+    const bundle = await bundles.open(entryPoint.path, options.sha256);
     if (!bundle && options.sha256 !== undefined) {
-      throw new NylError(`--sha256 checks a bundle, and ${displayPath(target.path)} is not one`, {
+      throw new NylError(`--sha256 checks a bundle, and ${displayPath(entryPoint.path)} is not one`, {
         hint: 'give the file that `nyl bundle` wrote, or leave out --sha256',
       });
     }
-    return new Project(session, options, bundle?.target ?? realTarget(target), bundle, bundles);
+    return new Project(session, options, bundle?.entryPoint ?? realEntryPoint(entryPoint), bundle, bundles);
   }
 
   /** Those of the deployment, or those that its bundle was built for. */
   get environments(): string[] {
-    return this.bundle?.environments ?? environmentsOf(this.target);
+    return this.bundle?.environments ?? environmentsOf(this.entryPoint);
   }
 
   /** Where the lock is or would be. A package has none. */
   get lockFile(): string | undefined {
     if (this.bundle) return join(this.bundle.dir, LOCK_FILE);
-    return this.target.kind === 'deployment' ? join(dirname(this.target.path), LOCK_FILE) : undefined;
+    return this.entryPoint.kind === 'deployment' ? join(dirname(this.entryPoint.path), LOCK_FILE) : undefined;
   }
 
   /** The deployment's settings. Nothing is rendered for them. */
   deployment(options = this.options, onPath?: CompileHooks['onPath']): Deployment {
-    const { target, bundle } = this;
+    const { entryPoint, bundle } = this;
     bundle?.checkEnvironment(options.env ?? (process.env.NYL_ENV || undefined));
-    return loadDeployment(target, options, (path) => {
+    return loadDeployment(entryPoint, options, (path) => {
       // What bundles never carry, such as a kubeconfig, is looked for beside them.
-      const file = bundle?.settingsFile(path) ?? absolute(dirname(bundle?.file ?? target.path), path);
+      const file = bundle?.settingsFile(path) ?? absolute(dirname(bundle?.file ?? entryPoint.path), path);
       onPath?.(path, file);
       return file;
     });

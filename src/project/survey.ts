@@ -47,7 +47,7 @@ export function renderAll(
   return compilation.render(names, { ...facts, originalImages: true });
 }
 
-interface Scope {
+interface SurveyScope {
   select?(compilation: Compilation): string[];
   /** No chart can name a source, so Helm need not run to find them. The applications may then lack their objects. */
   sourcesOnly?: boolean;
@@ -59,7 +59,7 @@ export async function survey(
   project: Project,
   options: ProjectOptions,
   hooks: CompileHooks,
-  { select, sourcesOnly }: Scope = {},
+  { select, sourcesOnly }: SurveyScope = {},
 ): Promise<Survey> {
   const others = new Variants();
   const watch: CompileHooks['watch'] = (resolver, env) => others.watch(hooks.watch?.(resolver, env) ?? resolver);

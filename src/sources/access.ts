@@ -20,7 +20,7 @@ export interface RepositoryAccess {
 }
 
 /** All that is known about how to reach one URL. */
-export interface Access extends Omit<RepositoryAccess, 'credentials'> {
+export interface ServerAccess extends Omit<RepositoryAccess, 'credentials'> {
   certFile?: string;
   keyFile?: string;
   /** Helm's `pass_credentials_all`: the hosts that the index names get the credentials too. */
@@ -53,7 +53,7 @@ function readConfig(file: string): Json | undefined {
   return pathKind(file) === 'file' ? readForeignYaml(readText(file), file)[0] : undefined;
 }
 
-function helmRepositories(): (Access & { name?: string })[] {
+function helmRepositories(): (ServerAccess & { name?: string })[] {
   const config = readConfig(process.env.HELM_REPOSITORY_CONFIG || helmConfig('repositories.yaml'));
   return objectsAt(config, 'repositories').map((entry) => {
     const field = (name: string) => String(entry[name] ?? '') || undefined;
@@ -95,7 +95,10 @@ function storedLogin(config: Json | undefined, server: string): Login | undefine
 }
 
 /** A login with no password, such as one in a bundle, gives way to a saved one. */
-function firstLogin(declared: Access['credentials'], saved: Access['credentials']): Access['credentials'] {
+function firstLogin(
+  declared: ServerAccess['credentials'],
+  saved: ServerAccess['credentials'],
+): ServerAccess['credentials'] {
   if (!declared || !saved) return declared ?? saved;
   return async () => {
     const login = await declared();
@@ -114,7 +117,7 @@ export class Keyring {
   ) {}
 
   /** Leaves out the user's logins, since Git finds its own. */
-  declared({ url, login }: Remote): Access {
+  declared({ url, login }: Remote): ServerAccess {
     const entry = longestPrefix(this.repositories, url);
     if (!login) return { ...entry, url };
     // A name with no password may be a token, so only a login of the same name completes it.
@@ -125,10 +128,10 @@ export class Keyring {
     return { ...entry, url, credentials };
   }
 
-  access(remote: Remote): Access {
+  access(remote: Remote): ServerAccess {
     const { url } = remote;
     const declared = this.declared(remote);
-    const saved: Partial<Access> | undefined = url.startsWith('oci:')
+    const saved: Partial<ServerAccess> | undefined = url.startsWith('oci:')
       ? { credentials: () => this.#registryLogin(new URL(url).host) }
       : longestPrefix(this.#helmRepositories(), url);
     return {

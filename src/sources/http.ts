@@ -9,7 +9,7 @@ import { objectsAt, stringAt } from '../model/json.js';
 import { memo } from '../model/memo.js';
 import type { Session } from '../model/session.js';
 import { pathKind, readText } from '../system/files.js';
-import type { Access } from './access.js';
+import type { ServerAccess } from './access.js';
 import type { Login } from './references.js';
 import { PassingFault, withRetries } from './retry.js';
 
@@ -30,7 +30,7 @@ export interface HttpRequest {
   /** Sent by POST, and never to the target of a redirect. */
   form?: URLSearchParams;
   /** Asked for each URL on the way, so that a redirect gets only what is meant for its target. */
-  authorize(url: URL): Promise<{ access: Access; authorization?: string }>;
+  authorize(url: URL): Promise<{ access: ServerAccess; authorization?: string }>;
 }
 
 export interface HttpResponse {
@@ -104,7 +104,7 @@ function connectionError({ url, maxBytes }: HttpRequest, error: unknown): NylErr
 }
 
 /** Helm trusts the system's authorities, and Node by itself does not. */
-function tlsOptions({ caFile, certFile, keyFile, insecureSkipVerify }: Access) {
+function tlsOptions({ caFile, certFile, keyFile, insecureSkipVerify }: ServerAccess) {
   const { SSL_CERT_FILE, NODE_EXTRA_CA_CERTS } = process.env;
   const shared = [...(SSL_CERT_FILE ? [SSL_CERT_FILE] : SYSTEM_AUTHORITIES), NODE_EXTRA_CA_CERTS ?? ''];
   const ca = [
@@ -177,7 +177,7 @@ export class Http {
     }
   }
 
-  #dispatcher({ protocol, hostname }: URL, access: Access, maxResponseSize: number): Dispatcher {
+  #dispatcher({ protocol, hostname }: URL, access: ServerAccess, maxResponseSize: number): Dispatcher {
     // Like Helm, never send a request for this machine to a proxy.
     const direct = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
     const key = JSON.stringify([

@@ -3,7 +3,7 @@ import { NylError } from '../model/errors.js';
 import { type Json, objectsAt, stringAt, valueAt } from '../model/json.js';
 import { memo } from '../model/memo.js';
 import { MAX_CHART_BYTES } from '../system/chart-files.js';
-import { type Access, IDENTITY_TOKEN, type Keyring } from './access.js';
+import { IDENTITY_TOKEN, type Keyring, type ServerAccess } from './access.js';
 import { isExactVersion } from './chart-archive.js';
 import { type Http, type HttpResponse, showUrl, statusError } from './http.js';
 import type { Remote } from './references.js';
@@ -46,7 +46,7 @@ class OciChart {
 
   constructor(
     readonly http: Http,
-    readonly access: Access,
+    readonly access: ServerAccess,
   ) {
     const { host, pathname } = new URL(access.url);
     const server = host === 'docker.io' ? 'registry-1.docker.io' : host;

@@ -1,7 +1,7 @@
 import { NylError } from '../model/errors.js';
 import { sortedByKey } from '../model/text.js';
 
-export interface ChartRequest {
+export interface WantedChart {
   /** Without credentials. */
   repository: string;
   chart: string;
@@ -9,7 +9,7 @@ export interface ChartRequest {
   wanted: string;
 }
 
-export interface ChartPin extends ChartRequest {
+export interface ChartPin extends WantedChart {
   version: string;
   sha256: string;
 }
@@ -25,7 +25,7 @@ export interface PinList {
   git: GitPin[];
 }
 
-const chartKey = ({ repository, chart, wanted }: ChartRequest) => [repository, chart, wanted].join('\0');
+const chartKey = ({ repository, chart, wanted }: WantedChart) => [repository, chart, wanted].join('\0');
 const gitKey = ({ repository, ref }: Omit<GitPin, 'commit'>) => [repository, ref].join('\0');
 
 function sorted<T>(pins: Map<string, T>): T[] {
@@ -51,7 +51,7 @@ export class Pins {
     this.#git = new Map(git.map((pin) => [gitKey(pin), pin]));
   }
 
-  chart(request: ChartRequest): ChartPin | undefined {
+  chart(request: WantedChart): ChartPin | undefined {
     const { repository, chart, wanted } = request;
     return this.#charts.get(chartKey(request)) ?? this.#missing(`chart ${chart} ${wanted} from ${repository}`);
   }

@@ -7,7 +7,7 @@ import { during, type Session } from '../model/session.js';
 import type { Keyring } from './access.js';
 import { type DownloadCache, notCached } from './cache.js';
 import { inspectArchive, isExactVersion } from './chart-archive.js';
-import type { ChartPin, ChartRequest, Pins } from './pins.js';
+import type { ChartPin, Pins, WantedChart } from './pins.js';
 import { parseChartRepository, type Remote } from './references.js';
 
 /** A version that a server has, before it is downloaded. */
@@ -26,9 +26,9 @@ export interface ChartServer {
 type Noted = { version: string; digest: string };
 type Download = Noted & { path: string };
 
-const describe = ({ repository, chart }: ChartRequest, version: string) =>
+const describe = ({ repository, chart }: WantedChart, version: string) =>
   `chart ${chart} ${version} from ${repository}`;
-const noteKey = ({ repository, chart }: ChartRequest, wanted: string) => ['chart', repository, chart, wanted];
+const noteKey = ({ repository, chart }: WantedChart, wanted: string) => ['chart', repository, chart, wanted];
 
 function checkPin(pin: ChartPin | undefined, digest: string): void {
   if (!pin || pin.sha256 === digest) return;
@@ -72,7 +72,7 @@ export class RemoteCharts {
     return (await this.#server(source)).versions(source, chart);
   }
 
-  async #resolve(repository: Remote, request: ChartRequest): Promise<Download> {
+  async #resolve(repository: Remote, request: WantedChart): Promise<Download> {
     const pin = this.pins.chart(request);
     // A merge can leave a pin with the digest of another version, which the cache may well hold.
     const pinned = pin && this.#cached({ version: pin.version, digest: pin.sha256 });
@@ -90,14 +90,14 @@ export class RemoteCharts {
     return during(this.session, `fetching ${request.chart} from ${source.url}`, () => this.#fetch(source, actual, pin));
   }
 
-  async #read(request: ChartRequest, { path, version, digest }: Download): Promise<Chart> {
+  async #read(request: WantedChart, { path, version, digest }: Download): Promise<Chart> {
     return {
       path,
       ...(await inspectArchive(this.cache, digest, () => readFileSync(path), describe(request, version))),
     };
   }
 
-  async #fetch(source: Remote, request: ChartRequest, pin: ChartPin | undefined): Promise<Download> {
+  async #fetch(source: Remote, request: WantedChart, pin: ChartPin | undefined): Promise<Download> {
     const offer = await (await this.#server(source)).offer(source, request.chart, pin?.version ?? request.wanted);
     const { version, digest } = offer;
     if (digest) checkPin(pin, digest);
@@ -114,7 +114,7 @@ export class RemoteCharts {
     return download;
   }
 
-  async #download(request: ChartRequest, { version, digest, download }: Offer): Promise<Download> {
+  async #download(request: WantedChart, { version, digest, download }: Offer): Promise<Download> {
     const subject = describe(request, version);
     const bytes = await download();
     const actual = sha256(bytes);
@@ -127,7 +127,7 @@ export class RemoteCharts {
     return { version, ...this.cache.storeArchive(bytes) };
   }
 
-  #recall(request: ChartRequest, wanted: string): Download | undefined {
+  #recall(request: WantedChart, wanted: string): Download | undefined {
     const note = this.cache.recall<Noted>(noteKey(request, wanted));
     return note && this.#cached(note);
   }

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { withCompilation } from '../../src/api/open.js';
+import { withCompilation } from '../../src/api/with-project.js';
 import { lock, outdated } from '../../src/index.js';
 import { bundled, objectsAt } from '../bundle/support.js';
 import { during, refusal } from '../sources/support.js';

@@ -20,7 +20,7 @@ import { type Unpacked, unpack, unpackImages } from './unpack.js';
 /** A verified bundle. It answers references from its own table, and never from the network or the disk around it. */
 export class Bundle {
   readonly dir: string;
-  readonly target: Pick<Contents, 'kind' | 'path'>;
+  readonly entryPoint: Pick<Contents, 'kind' | 'path'>;
   readonly environments: string[];
   /** As they were named before any rewriting. */
   readonly images: string[];
@@ -33,7 +33,7 @@ export class Bundle {
     { dir, contents, images, digests }: Unpacked,
   ) {
     this.dir = dir;
-    this.target = { kind: contents.kind, path: join(dir, contents.path) };
+    this.entryPoint = { kind: contents.kind, path: join(dir, contents.path) };
     this.environments = contents.environments;
     this.images = images;
     this.#digests = digests;
@@ -92,7 +92,7 @@ export class Bundle {
     const from = relative(this.dir, place.dir);
     const key = keyFrom(from);
     // The bundle of a package serves every environment.
-    if (this.target.kind === 'package') key.environment = undefined;
+    if (this.entryPoint.kind === 'package') key.environment = undefined;
     const entry = this.#references.get(keyText({ ...key, from })) ?? this.#references.get(keyText(key));
     if (entry) return entry;
     throw new NylError(`the ${key.kind} ${key.reference} is not in the bundle ${displayPath(this.file)}`, {

@@ -42,7 +42,7 @@ export class Bundles {
   async #enter(found: PackageSource): Promise<PackageSource> {
     const bundle = found.path === found.place.dir ? undefined : await this.open(found.path);
     if (!bundle) return found;
-    if (bundle.target.kind === 'package') return packageAt(bundle.target.path, bundle.dir);
+    if (bundle.entryPoint.kind === 'package') return packageAt(bundle.entryPoint.path, bundle.dir);
     throw new NylError(`${displayPath(found.path)} is the bundle of a deployment, not of a package`, {
       hint: 'give it to a command as PATH, or bundle the folder of the package alone',
     });

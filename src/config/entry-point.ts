@@ -3,7 +3,7 @@ import { displayPath, NylError } from '../model/errors.js';
 import { pathKind } from '../system/files.js';
 
 /** What a `PATH` names: a deployment's file, or a package's folder or file. */
-export interface Target {
+export interface EntryPoint {
   kind: 'deployment' | 'package';
   path: string;
 }
@@ -19,7 +19,7 @@ function nearestDeployment(dir: string): string | undefined {
   return findYamlFile(dir, 'nyl-deployment') ?? (dirname(dir) === dir ? undefined : nearestDeployment(dirname(dir)));
 }
 
-export function findTarget(given: string | undefined): Target {
+export function findEntryPoint(given: string | undefined): EntryPoint {
   const path = resolve(given ?? '.');
   const kind = pathKind(path);
   if (!kind) throw new NylError(`there is no file or folder ${given}`, { hint: 'check the path and its letter case' });
