@@ -11,6 +11,7 @@ import type { SessionOptions } from '../system/session.js';
 import type { ClusterOptions } from './deploy.js';
 import { type Options, type Project, withProject } from './with-project.js';
 
+export type { LeftAlone } from '../plan/plan.js';
 export type { HandoverResult };
 
 /** `values` is left out, since an Application could not pass it on. */

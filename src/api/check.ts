@@ -1,57 +1,7 @@
-import type { Checker } from '../check/checker.js';
-import { type CheckReport, type EnvironmentReport, toReport } from '../check/report.js';
-import { configuredCapabilities } from '../compile/capabilities.js';
-import type { Compilation } from '../compile/compilation.js';
-import { matchingNames, selectNames } from '../compile/dependencies.js';
-import { allObjects } from '../model/application.js';
-import type { Capabilities } from '../model/chart.js';
-import { NylError } from '../model/errors.js';
-import { builtInApis } from '../model/kinds.js';
-import { type Options, type Project, withProject } from './with-project.js';
+import type { CheckReport } from '../check/report.js';
+import { type Options, withProject } from './with-project.js';
 
 export { type CheckReport, type EnvironmentReport, formatCheckSummary } from '../check/report.js';
-
-/** What the named applications depend on comes along, for its CRDs. */
-function withDependencies({ applications }: Compilation, names: readonly string[]): string[] {
-  const all = new Set(names);
-  for (const { name, dependsOn } of applications.toReversed()) {
-    if (all.has(name)) for (const dependency of dependsOn) all.add(dependency);
-  }
-  return [...all];
-}
-
-/** What `apply` would find. Helm's own list lacks some built-in APIs, so charts would fall back to removed ones. */
-function clusterCapabilities({ deployment }: Compilation): Capabilities {
-  const { kubeVersion, apiVersions } = configuredCapabilities(deployment.cluster);
-  return { kubeVersion, apiVersions: [...new Set([...builtInApis(kubeVersion), ...apiVersions])].sort() };
-}
-
-async function checkEnvironment(
-  project: Project,
-  checker: Checker,
-  { env, apps = [] }: Options,
-  names: Set<string>,
-): Promise<EnvironmentReport> {
-  const safe = (errors: readonly NylError[]) =>
-    errors.map((error) => project.session.redactor.scrub(new NylError(error.message, { ...error, others: [] })));
-  try {
-    const compilation = await project.compile({ env, stubSecrets: true });
-    for (const name of compilation.select()) names.add(name);
-    const selected = new Set(matchingNames(compilation.select(), apps));
-    const capabilities = clusterCapabilities(compilation);
-    const rendered = await compilation.render(withDependencies(compilation, [...selected]), { capabilities });
-    const findings = checker.check(
-      allObjects(rendered.filter(({ name }) => selected.has(name))),
-      allObjects(rendered),
-      capabilities,
-    );
-    return { ...findings, name: env, rendered: true, problems: safe(findings.problems) };
-  } catch (error) {
-    if (!(error instanceof NylError)) throw error;
-    const problems = safe([error, ...error.others]);
-    return { name: env, rendered: false, problems, unlisted: 0, validated: 0, withoutSchema: new Map() };
-  }
-}
 
 /**
  * Renders every environment, or only `options.env`, with stubbed secrets, and validates the objects against
@@ -59,15 +9,7 @@ async function checkEnvironment(
  */
 export function check(options: Options = {}): Promise<CheckReport> {
   return withProject(options, async (project) => {
-    const checker = new (await import('../check/checker.js')).Checker();
-    const defined = options.env === undefined ? project.environments : [];
-    const reports: EnvironmentReport[] = [];
-    const names = new Set<string>();
-    for (const env of defined.length > 0 ? defined : [options.env]) {
-      reports.push(await checkEnvironment(project, checker, { ...options, env }, names));
-    }
-    // An application may exist in only some of the environments.
-    if (reports.every(({ rendered }) => rendered)) selectNames([...names], options.apps);
-    return toReport(reports);
+    const { checkEnvironments } = await import('../check/environments.js');
+    return checkEnvironments(project, options);
   });
 }

@@ -12,7 +12,9 @@ import { formatStatusText } from '../report/status.js';
 import { formatText } from '../report/text.js';
 import { type Options, withCompilation } from './with-project.js';
 
+export type { Cause, Permissions } from '../plan/change.js';
 export type { FieldChange } from '../plan/field-changes.js';
+export type { LastApply } from '../plan/inventory.js';
 export type { ApplicationResult, DeployResult, ObjectResult } from '../plan/outline.js';
 export type { ApplicationStatus, ObjectStatus, StatusResult } from '../plan/standing.js';
 
@@ -26,7 +28,7 @@ export interface ClusterOptions extends Options {
 
 export interface DiffOptions extends ClusterOptions, Permissions {}
 
-interface WriteOptions {
+export interface WriteOptions {
   /** Give the plan, and write nothing. */
   dryRun?: boolean;
   /** `false` keeps the order, but waits only for CRDs and hooks. */

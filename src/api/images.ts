@@ -1,33 +1,16 @@
 import type { PushedImage } from '../bundle/images/push.js';
+import type { ListedImage } from '../compile/images.js';
 import { NylError } from '../model/errors.js';
 import { type Options, withCompilation, withProject } from './with-project.js';
 
-export type { PushedImage };
-
-export interface ListedImage {
-  /** As the manifests name it, after `images.rewrite`. */
-  image: string;
-  /** As its package or chart names it. */
-  source: string;
-  /** Empty for an image that only `images.extra` names. */
-  applications: string[];
-}
+export type { ListedImage, PushedImage };
 
 /** Every image of workloads, hooks and custom resources, and those of `images.extra`. It contacts no registry. */
 export function images(options: Options = {}): Promise<ListedImage[]> {
   return withCompilation(options, async (compilation) => {
-    const { imageRewriter, listImages } = await import('../compile/images.js');
-    const { rewrite = [], extra } = compilation.deployment.images;
+    const { describeImages } = await import('../compile/images.js');
     const rendered = await compilation.render(compilation.select(options.apps), { originalImages: true });
-    const users = new Map(listImages(rendered, extra).map((source): [string, string[]] => [source, []]));
-    for (const application of rendered) {
-      for (const source of listImages([application])) users.get(source)?.push(application.name);
-    }
-    return Array.from(users, ([source, applications]) => ({
-      image: imageRewriter(rewrite)(source),
-      source,
-      applications,
-    }));
+    return describeImages(rendered, compilation.deployment.images);
   });
 }
 

@@ -2,6 +2,7 @@ import type { LockChange, LockResult } from '../project/locking.js';
 import type { ChartVersions } from '../project/outdated.js';
 import { type Options, withProject } from './with-project.js';
 
+export type { ChartPin, GitPin } from '../sources/pins.js';
 export type { ChartVersions, LockChange, LockResult };
 
 export interface LockOptions extends Options {

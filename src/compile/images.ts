@@ -69,3 +69,28 @@ export function listImages(applications: readonly RenderedApplication[], extra: 
   }
   return [...images].sort();
 }
+
+export interface ListedImage {
+  /** As the manifests name it, after `images.rewrite`. */
+  image: string;
+  /** As its package or chart names it. */
+  source: string;
+  /** Empty for an image that only `images.extra` names. */
+  applications: string[];
+}
+
+/** The images of `rendered`, which still has their original names, and of `extra`. */
+export function describeImages(
+  rendered: readonly RenderedApplication[],
+  { rewrite = [], extra }: ImagesSpec,
+): ListedImage[] {
+  const users = new Map(listImages(rendered, extra).map((source): [string, string[]] => [source, []]));
+  for (const application of rendered) {
+    for (const source of listImages([application])) users.get(source)?.push(application.name);
+  }
+  return Array.from(users, ([source, applications]) => ({
+    image: imageRewriter(rewrite)(source),
+    source,
+    applications,
+  }));
+}

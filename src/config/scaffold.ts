@@ -1,7 +1,13 @@
+import { lstatSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import common from '../../schemas/common.json' with { type: 'json' };
 import deployment from '../../schemas/deployment.json' with { type: 'json' };
 import packageMetadata from '../../schemas/package-metadata.json' with { type: 'json' };
+import { displayPath, NylError } from '../model/errors.js';
+import { toDnsLabel } from '../model/names.js';
 import { writeYaml } from '../model/yaml/write.js';
+import { pathKind, writeAtomically } from '../system/files.js';
+import { findYamlFile } from './entry-point.js';
 
 // The files that `nyl init` writes, by path. The schemas are copied in, so that editors find them on every machine.
 
@@ -87,7 +93,7 @@ spec:
     replicas: {{ Values.replicas }}
 `;
 
-export function packageScaffold(name: string): Files {
+function packageScaffold(name: string): Files {
   return {
     'nyl-package.yaml': metadata(name, ''),
     'workload.yaml': WORKLOAD,
@@ -95,7 +101,7 @@ export function packageScaffold(name: string): Files {
   };
 }
 
-export function deploymentScaffold(name: string): Files {
+function deploymentScaffold(name: string): Files {
   return {
     'nyl-deployment.yaml': deploymentFile(name),
     'apps.yaml': APPLICATIONS,
@@ -103,4 +109,22 @@ export function deploymentScaffold(name: string): Files {
     'packages/web/workload.yaml': WORKLOAD,
     ...schemaFiles({ deployment, 'package-metadata': packageMetadata }),
   };
+}
+
+/** Returns the files that it wrote. If one of them exists, none is written. */
+export function writeScaffold(dir: string, isPackage: boolean): string[] {
+  const scaffold = (isPackage ? packageScaffold : deploymentScaffold)(toDnsLabel(basename(dir), 'main'));
+  const files = new Map(Object.entries(scaffold).map(([file, text]) => [join(dir, file), text]));
+  const inTheWay =
+    (pathKind(dir) === 'file' ? dir : undefined) ??
+    findYamlFile(dir, 'nyl-deployment') ??
+    findYamlFile(dir, 'nyl-package') ??
+    [...files.keys()].find((file) => lstatSync(file, { throwIfNoEntry: false }));
+  if (inTheWay) {
+    throw new NylError(`${displayPath(inTheWay)} already exists, so nothing was written`, {
+      hint: 'name a new folder: nyl init DIR',
+    });
+  }
+  for (const [file, text] of files) writeAtomically(file, text);
+  return [...files.keys()];
 }

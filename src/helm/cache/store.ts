@@ -3,16 +3,13 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, uti
 import { join } from 'node:path';
 import { deserialize, serialize } from 'node:v8';
 import type { Session } from '../../model/session.js';
+import { RENDER_NAME, RENDERS_FOLDER } from '../../system/cache.js';
 import { writeAtomically } from '../../system/files.js';
 
 const MAX_CACHE_BYTES = 512 * 2 ** 20;
 const MAX_IDLE_MS = 30 * 24 * 3600_000;
 // Counting small entries as larger bounds their number too.
 const LEAST_COUNTED_BYTES = 16 * 1024;
-
-export const RENDERS_FOLDER = 'renders';
-/** An entry, or one that a killed process was writing. */
-export const ENTRY_NAME = /^[0-9a-f]{64}(\.[\w-]+\.partial)?$/;
 
 const CIPHER = 'aes-256-gcm';
 const NONCE_BYTES = 12;
@@ -82,7 +79,7 @@ export class SealedStore {
     this.#tryTo('trim', () => {
       const entries = readdirSync(this.#dir).flatMap((name) => {
         const file = `${this.#dir}/${name}`;
-        const stats = ENTRY_NAME.test(name) ? statSync(file, { throwIfNoEntry: false }) : undefined;
+        const stats = RENDER_NAME.test(name) ? statSync(file, { throwIfNoEntry: false }) : undefined;
         return stats?.isFile() ? { file, size: stats.size, used: stats.mtimeMs } : [];
       });
       let bytes = 0;

@@ -1,0 +1,66 @@
+import { configuredCapabilities } from '../compile/capabilities.js';
+import type { Compilation } from '../compile/compilation.js';
+import { matchingNames, selectNames } from '../compile/dependencies.js';
+import { allObjects } from '../model/application.js';
+import type { Capabilities } from '../model/chart.js';
+import { NylError } from '../model/errors.js';
+import { builtInApis } from '../model/kinds.js';
+import type { Project, ProjectOptions } from '../project/project.js';
+import { Checker } from './checker.js';
+import { type CheckReport, type EnvironmentReport, toReport } from './report.js';
+
+/** What the named applications depend on comes along, for its CRDs. */
+function withDependencies({ applications }: Compilation, names: readonly string[]): string[] {
+  const all = new Set(names);
+  for (const { name, dependsOn } of applications.toReversed()) {
+    if (all.has(name)) for (const dependency of dependsOn) all.add(dependency);
+  }
+  return [...all];
+}
+
+/** What `apply` would find. Helm's own list lacks some built-in APIs, so charts would fall back to removed ones. */
+function clusterCapabilities({ deployment }: Compilation): Capabilities {
+  const { kubeVersion, apiVersions } = configuredCapabilities(deployment.cluster);
+  return { kubeVersion, apiVersions: [...new Set([...builtInApis(kubeVersion), ...apiVersions])].sort() };
+}
+
+async function checkEnvironment(
+  project: Project,
+  checker: Checker,
+  { env, apps = [] }: ProjectOptions,
+  names: Set<string>,
+): Promise<EnvironmentReport> {
+  const safe = (errors: readonly NylError[]) =>
+    errors.map((error) => project.session.redactor.scrub(new NylError(error.message, { ...error, others: [] })));
+  try {
+    const compilation = await project.compile({ env, stubSecrets: true });
+    for (const name of compilation.select()) names.add(name);
+    const selected = new Set(matchingNames(compilation.select(), apps));
+    const capabilities = clusterCapabilities(compilation);
+    const rendered = await compilation.render(withDependencies(compilation, [...selected]), { capabilities });
+    const findings = checker.check(
+      allObjects(rendered.filter(({ name }) => selected.has(name))),
+      allObjects(rendered),
+      capabilities,
+    );
+    return { ...findings, name: env, rendered: true, problems: safe(findings.problems) };
+  } catch (error) {
+    if (!(error instanceof NylError)) throw error;
+    const problems = safe([error, ...error.others]);
+    return { name: env, rendered: false, problems, unlisted: 0, validated: 0, withoutSchema: new Map() };
+  }
+}
+
+/** Checks `options.env`, or each environment in turn. */
+export async function checkEnvironments(project: Project, options: ProjectOptions): Promise<CheckReport> {
+  const checker = new Checker();
+  const defined = options.env === undefined ? project.environments : [];
+  const reports: EnvironmentReport[] = [];
+  const names = new Set<string>();
+  for (const env of defined.length > 0 ? defined : [options.env]) {
+    reports.push(await checkEnvironment(project, checker, { ...options, env }, names));
+  }
+  // An application may exist in only some of the environments.
+  if (reports.every(({ rendered }) => rendered)) selectNames([...names], options.apps);
+  return toReport(reports);
+}
