@@ -9,6 +9,7 @@ const CLOCK = callOf(
   'now|ago|date|dateInZone|date_in_zone|htmlDate|htmlDateInZone|durationRound|toDate|mustToDate|getHostByName',
 );
 const LOOKUP = callOf('lookup');
+const SALTED = callOf('encryptAES|bcrypt|htpasswd');
 
 const API_TEST = /\{\{[^{}]*APIVersions[^{}]*/gi;
 const BUILT_IN_GROUPS =
@@ -60,7 +61,8 @@ export async function traitsOfChart(chart: string): Promise<ChartTraits> {
     (TEMPLATE_FILE.test(path) ? codeOf : possibleCodeOf)(content.toString()),
   );
   const tests = files.flatMap(({ content }) => content.toString().match(API_TEST) ?? []);
-  return { ...traitsOfCode(code.join(' ')), testedApis: tests.join(' ').match(BUILT_IN_API) ?? undefined };
+  const salted = code.some((each) => SALTED.test(each)) || undefined;
+  return { ...traitsOfCode(code.join(' ')), salted, testedApis: tests.join(' ').match(BUILT_IN_API) ?? undefined };
 }
 
 function* stringsOf(value: Value): Generator<string> {

@@ -35,6 +35,8 @@ export interface ApiRequest {
   urgent?: boolean;
   /** Another limit on the time spent on retries. */
   retryMs?: number;
+  /** A shorter one for an admission webhook that does not answer. */
+  webhookRetryMs?: number;
   /** Called when an attempt has failed in a way that leaves open whether the server acted on it. */
   onDoubt?: () => void;
 }
@@ -112,7 +114,8 @@ export class Client {
       throw new ApiError(request.action, response.status, response.text);
     };
     const shouldRetry = ({ error }: { error: Error }) => {
-      const patience = this.#patienceWith(error, budget);
+      const isWebhook = error instanceof ApiError && error.detail.includes('failed calling webhook');
+      const patience = Math.min(this.#patienceWith(error, budget), (isWebhook && request.webhookRetryMs) || budget);
       if (Date.now() - started >= patience) {
         if (patience > 0 && request.retryMs === undefined) this.#exhausted++;
         return false;

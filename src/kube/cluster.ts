@@ -13,7 +13,7 @@ const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.
 /** An object, in the version given, or else in the one that the server prefers. */
 export type ObjectRef = ResourceId & { version?: string };
 
-export type RequestOptions = Pick<ApiRequest, 'signal' | 'urgent' | 'retryMs'>;
+export type RequestOptions = Pick<ApiRequest, 'signal' | 'urgent' | 'retryMs' | 'webhookRetryMs'>;
 
 export interface ListOptions extends RequestOptions {
   /** All namespaces, if left out. */

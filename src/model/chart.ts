@@ -11,6 +11,8 @@ export interface ChartTraits {
   random: boolean;
   clock: boolean;
   lookup: boolean;
+  /** It encrypts or hashes with a random salt, so that its output does not show a change of input. */
+  salted?: true;
   /** The built-in API versions that it tests for. With no cluster to ask, Helm affirms even the removed ones. */
   testedApis?: string[];
 }

@@ -10,7 +10,7 @@ const traitsOf = async (chart, values = {}) => {
     .join();
 };
 
-const RANDOM = 'randAlphaNum randInt genCA genPrivateKey uuidv4 htpasswd bcrypt encryptAES shuffle keys values';
+const RANDOM = 'randAlphaNum randInt genCA genPrivateKey uuidv4 shuffle keys values';
 
 test.each([
   ...RANDOM.split(' ').map((name) => [`{{ .a | ${name} }}`, 'random']),
@@ -18,6 +18,7 @@ test.each([
   ['{{- $s := lookup "v1" "Secret" "" "" -}}', 'lookup'],
   ['{{ printf "}}%s"\n  now }}', 'clock'],
   [`{{ print '"' now "a" }}`, 'clock'],
+  ...['htpasswd', 'bcrypt', 'encryptAES'].map((name) => [`{{ .a | ${name} }}`, 'random,salted']),
   ['{{ print "/*" now "*/" }}', 'clock'],
   ['{{ tpl "{{\\nnow }}" . }}', 'clock'],
   ['{{/* " */}}{{ now }}{{/* " */}}', 'clock'],
