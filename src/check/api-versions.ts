@@ -1,16 +1,14 @@
 import type { Violation } from '../config/violations.js';
 import type { Capabilities } from '../model/chart.js';
-import { findRemoval, minorVersion, servedSince } from '../model/kinds.js';
+import { findRemoval, isStable, minorVersion, servedSince } from '../model/kinds.js';
 import { groupOf, type Summary } from '../model/resource.js';
-import { nearest } from '../model/suggest.js';
+import { didYouMean } from '../model/suggest.js';
 import { BUILT_IN } from './schema.js';
 
 const APIS = Object.keys(BUILT_IN.kinds).map((api) => {
   const slash = api.lastIndexOf('/');
   return { apiVersion: api.slice(0, slash), kind: api.slice(slash + 1) };
 });
-
-const isStable = (apiVersion: string) => /v\d+$/.test(apiVersion);
 
 /** A group without a dot cannot belong to a CRD. */
 const isOwnGroup = (group: string) => !group.includes('.') || APIS.some((api) => groupOf(api.apiVersion) === group);
@@ -22,11 +20,11 @@ function unknownApi(apiVersion: string, kind: string): Violation {
     const hint = `use ${(stable.length > 0 ? stable : versions).join(' or ')}`;
     return { path: ['apiVersion'], problem: `${apiVersion} has no kind ${kind}`, hint };
   }
-  const close = nearest(
+  const guess = didYouMean(
     kind,
     APIS.map((api) => api.kind),
   );
-  const hint = close ? `did you mean "${close}"?` : 'if the cluster does serve it, list it in cluster.apiVersions';
+  const hint = guess ?? 'if the cluster does serve it, list it in cluster.apiVersions';
   return { path: ['kind'], problem: `${kind} is not in ${apiVersion}`, hint };
 }
 

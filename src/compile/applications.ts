@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import type { Deployment } from '../config/deployment.js';
 import { nylKindOf, readKind } from '../config/kinds.js';
+import { TEMPLATE_SUFFIX } from '../config/package.js';
 import { type ApplicationManifest, validateApplicationManifest } from '../generated/application.js';
 import { validatePackageManifest } from '../generated/package-resource.js';
 import type { ApplicationSettings } from '../model/application.js';
@@ -104,7 +105,7 @@ async function applicationsIn(documents: YamlDocument[], site: Site, pass: Deplo
 }
 
 function bareApplication({ entryPoint, values }: Deployment, site: Site): Application {
-  const name = toDnsLabel(basename(entryPoint.path).replace(/\.ya?ml(\.j2)?$/, ''), 'package');
+  const name = toDnsLabel(basename(entryPoint.path).replace(TEMPLATE_SUFFIX, ''), 'package');
   const value: ValueMap = new Map([['spec', new Map<string, Value>([['values', values]])]]);
   const document = { value, locate: () => ({ file: entryPoint.path }) };
   const reference = entryPoint.path === site.place.dir ? './' : `./${basename(entryPoint.path)}`;

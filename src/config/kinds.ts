@@ -2,7 +2,7 @@ import type { ValidateFunction } from 'ajv';
 import { NylError } from '../model/errors.js';
 import { type Json, type JsonObject, setOwn } from '../model/json.js';
 import { checkLetterCase } from '../model/manifest.js';
-import { nearest } from '../model/suggest.js';
+import { didYouMean } from '../model/suggest.js';
 import { SpelledNumber, toJson, type Value } from '../model/value.js';
 import type { YamlDocument } from '../model/yaml/read.js';
 import { throwViolations, toViolations } from './violations.js';
@@ -32,10 +32,10 @@ export function nylKindOf({ value, locate }: YamlDocument): NylKind | undefined 
   if (!isNylApiVersion(value.get('apiVersion'))) return undefined;
   const kind = String(value.get('kind') ?? '');
   if (Object.hasOwn(API_VERSIONS, kind)) return kind as NylKind;
-  const close = nearest(kind, Object.keys(API_VERSIONS));
+  const guess = didYouMean(kind, Object.keys(API_VERSIONS));
   throw new NylError(kind ? `nyl has no kind "${kind}"` : 'this document has no kind', {
     location: locate(['kind']),
-    hint: close ? `did you mean "${close}"?` : 'use Application, Package or HelmChart',
+    hint: guess ?? 'use Application, Package or HelmChart',
   });
 }
 

@@ -17,12 +17,12 @@ export interface Package {
   parameters?: Parameters;
 }
 
-const SUFFIX = /\.ya?ml(\.j2)?$/;
+export const TEMPLATE_SUFFIX = /\.ya?ml(\.j2)?$/;
 
 function templatesOf(dir: string, include: string[] | undefined): string[] {
   if (include) return globTemplates(dir, include);
   const nested = pathKind(join(dir, 'templates')) === 'folder' ? globTemplates(dir, ['templates/**']) : [];
-  return [...listTemplates(dir, SUFFIX), ...nested.filter((path) => SUFFIX.test(path))].sort();
+  return [...listTemplates(dir, TEMPLATE_SUFFIX), ...nested.filter((path) => TEMPLATE_SUFFIX.test(path))].sort();
 }
 
 function readMetadata(file: string) {
@@ -38,7 +38,7 @@ function readMetadata(file: string) {
 /** Reads the package at `path`. With `boundary`, none of its files may be a link that leads out of that folder. */
 export async function loadPackage(path: string, boundary: string | undefined): Promise<Package> {
   if (pathKind(path) === 'file') {
-    return { name: basename(path).replace(SUFFIX, ''), root: dirname(path), templates: [path] };
+    return { name: basename(path).replace(TEMPLATE_SUFFIX, ''), root: dirname(path), templates: [path] };
   }
   const confined = (file: string) => {
     if (boundary === undefined || !escapes(boundary, file)) return file;

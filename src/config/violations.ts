@@ -1,7 +1,7 @@
 import type { ErrorObject } from 'ajv';
 import { type Location, NylError, throwAll } from '../model/errors.js';
 import { describePath, fromPointer, type Path, stringifyJson } from '../model/json.js';
-import { nearest, suggestion } from '../model/suggest.js';
+import { didYouMean, suggestion } from '../model/suggest.js';
 import { isUnknown } from '../model/value.js';
 
 /** One way in which data breaks its schema. It never holds the data, which may be secret. */
@@ -55,9 +55,9 @@ function toViolation({
     case 'const':
     case 'enum': {
       const allowed: unknown[] = params.allowedValues ?? [params.allowedValue];
-      const close = typeof data === 'string' ? nearest(data, allowed.map(String)) : undefined;
+      const guess = typeof data === 'string' ? didYouMean(data, allowed.map(String)) : undefined;
       const problem = `must be ${allowed.map((value) => stringifyJson(value)).join(' or ')}`;
-      return { path, problem, hint: close && `did you mean "${close}"?` };
+      return { path, problem, hint: guess };
     }
     default:
       return { path, problem: message ?? 'is not valid', hint: parentSchema?.description };

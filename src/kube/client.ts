@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import pRetry from 'p-retry';
 import { NylError } from '../model/errors.js';
-import { isObject, type Json, type JsonObject, parseJson, stringifyJson } from '../model/json.js';
+import { isObject, type Json, type JsonObject, stringifyJson, tryParseJson } from '../model/json.js';
 import type { Session } from '../model/session.js';
 import type { Credential, Credentials } from './credentials.js';
 import { ApiError } from './errors.js';
@@ -84,12 +84,8 @@ export class Client {
     // In an outage, a long queue would otherwise wait out the retries once for each batch.
     const run = () => this.#persist(this.#exhausted > exhausted ? { ...request, retryMs: 0 } : request);
     const text = await (request.urgent ? run() : this.#limit(run));
-    try {
-      const body = parseJson(text);
-      if (isObject(body)) return body;
-    } catch {
-      // Reported below. The parser's message would quote the answer.
-    }
+    const body = tryParseJson(text);
+    if (isObject(body)) return body;
     throw new NylError(`cannot ${request.action}: the answer of ${this.options.server} is not JSON`, {
       hint: 'check that this is the address of a Kubernetes API server, and not of a login page or a proxy',
     });

@@ -1,5 +1,5 @@
 import { NylError } from '../model/errors.js';
-import { type Json, objectsAt, stringAt, stringifyJson, valueAt } from '../model/json.js';
+import { objectsAt, stringAt, stringifyJson, tryParseJson, valueAt } from '../model/json.js';
 import type { Session } from '../model/session.js';
 import { MAX_RUN_MS, requireProgram } from '../system/programs.js';
 import type { ClusterAccess } from './kubeconfig.js';
@@ -21,12 +21,7 @@ function clusterInfo({ written }: ClusterAccess, ca: string | undefined) {
 }
 
 function parseCredential(output: string, command: string) {
-  let status: Json | undefined;
-  try {
-    status = valueAt(JSON.parse(output), 'status');
-  } catch {
-    // Reported below. The parser's message would quote the output.
-  }
+  const status = valueAt(tryParseJson(output), 'status');
   const token = stringAt(status, 'token');
   const cert = stringAt(status, 'clientCertificateData');
   const key = stringAt(status, 'clientKeyData');

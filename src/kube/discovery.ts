@@ -3,7 +3,7 @@ import { NylError } from '../model/errors.js';
 import { type JsonObject, objectsAt, stringAt } from '../model/json.js';
 import { memo } from '../model/memo.js';
 import { groupKind } from '../model/resource.js';
-import { nearest } from '../model/suggest.js';
+import { didYouMean } from '../model/suggest.js';
 import type { Client } from './client.js';
 import { ApiError, UnknownKindError } from './errors.js';
 
@@ -93,8 +93,8 @@ export class Discovery {
     const elsewhere = this.kinds.filter((served) => served.kind === kind).map(apiVersionOf);
     if (elsewhere.length > 0) return `it serves ${kind} in ${elsewhere.join(', ')}`;
     const siblings = this.kinds.filter((served) => served.group === group).map((served) => served.kind);
-    const close = nearest(kind, siblings);
-    return close ? `did you mean "${close}"?` : 'install its CustomResourceDefinition first, or add it to dependsOn';
+    const guess = didYouMean(kind, siblings);
+    return guess ?? 'install its CustomResourceDefinition first, or add it to dependsOn';
   }
 }
 

@@ -1,5 +1,5 @@
 import { NylError } from '../model/errors.js';
-import { type Json, objectsAt, parseJson, stringAt } from '../model/json.js';
+import { type Json, objectsAt, stringAt, tryParseJson } from '../model/json.js';
 
 export interface ApiCause {
   /** Such as `FieldValueInvalid` or `FieldManagerConflict`. */
@@ -18,12 +18,8 @@ const HINTS: Record<number, string> = {
 };
 
 function parseStatus(text: string): Json | undefined {
-  try {
-    const body = parseJson(text);
-    return stringAt(body, 'kind') === 'Status' ? body : undefined;
-  } catch {
-    return undefined;
-  }
+  const body = tryParseJson(text);
+  return stringAt(body, 'kind') === 'Status' ? body : undefined;
 }
 
 /** The API server's refusal. Its texts can echo the values that were sent, secrets included. */

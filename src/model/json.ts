@@ -65,6 +65,15 @@ export function parseJson(text: string): Json {
   ) as Json;
 }
 
+/** Undefined for text that is not JSON. The parser's own message would quote the text, which may hold a secret. */
+export function tryParseJson(text: string): Json | undefined {
+  try {
+    return parseJson(text);
+  } catch {
+    return undefined;
+  }
+}
+
 export function stringifyJson(value: unknown, indent?: number): string {
   try {
     return JSON.stringify(value, null, indent);

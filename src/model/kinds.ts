@@ -21,6 +21,9 @@ export function builtInScope({ group, kind }: { group: string; kind: string }): 
   return scopes().get(`${group}/${kind}`);
 }
 
+/** Neither an alpha nor a beta. */
+export const isStable = (apiVersion: string) => /v\d+$/.test(apiVersion);
+
 /** 34 for `1.34.2` and for `v1.34`. */
 export function minorVersion(kubeVersion: string): number {
   return Number.parseInt(kubeVersion.split('.')[1] ?? '', 10);
@@ -37,7 +40,7 @@ export function servedSince(apiVersion: string, kind: string): number {
 
 const defaultApis = once(() => [
   ...Object.entries(current)
-    .filter(([apiVersion]) => /v\d+$/.test(apiVersion))
+    .filter(([apiVersion]) => isStable(apiVersion))
     .map(([apiVersion, kinds]) => ({ apiVersion, kinds: Object.keys(kinds), removed: Number.POSITIVE_INFINITY })),
   ...REMOVED_APIS.filter(({ apiVersion, removed }) => /beta/.test(apiVersion) && removed <= LAST_DEFAULT_BETA_REMOVAL),
 ]);

@@ -16,13 +16,18 @@ export function nearest(name: string, known: Iterable<string>): string | undefin
   return best;
 }
 
+/** A hint that names the nearest of `known`, if any is close. */
+export function didYouMean(name: string, known: Iterable<string>): string | undefined {
+  const close = nearest(name, known);
+  return close === undefined ? undefined : `did you mean "${close}"?`;
+}
+
 const LISTED = 12;
 
 /** A hint for an unknown name: the nearest known one, or else the choices. */
 export function suggestion(name: string, known: Iterable<string>): string | undefined {
   const names = [...known];
-  const close = nearest(name, names);
-  if (close !== undefined) return `did you mean "${close}"?`;
-  if (names.length === 0) return undefined;
+  const guess = didYouMean(name, names);
+  if (guess || names.length === 0) return guess;
   return `choose from: ${names.slice(0, LISTED).join(', ')}${names.length > LISTED ? ', …' : ''}`;
 }

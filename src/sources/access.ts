@@ -71,12 +71,12 @@ function helmRepositories(): (ServerAccess & { name?: string })[] {
   });
 }
 
-const DOCKER_HUB = 'https://index.docker.io/v1/';
+const DOCKER_HUB_LOGIN = 'https://index.docker.io/v1/';
 
 /** The name under which Docker saves a login. Older files have a scheme or a path in theirs. */
 function serverName(address: string): string {
   const host = address.replace(/^https?:\/\/|\/.*/g, '');
-  return /^((registry-1|index)\.)?docker\.io$/.test(host) ? DOCKER_HUB : host;
+  return /^((registry-1|index)\.)?docker\.io$/.test(host) ? DOCKER_HUB_LOGIN : host;
 }
 
 function storedLogin(config: Json | undefined, server: string): Login | undefined {

@@ -5,7 +5,7 @@ import { gunzipSync } from 'node:zlib';
 import pLimit from 'p-limit';
 import { Agent, type Dispatcher, EnvHttpProxyAgent, Pool, request } from 'undici';
 import { NylError } from '../model/errors.js';
-import { objectsAt, stringAt } from '../model/json.js';
+import { objectsAt, stringAt, tryParseJson } from '../model/json.js';
 import { memo } from '../model/memo.js';
 import type { Session } from '../model/session.js';
 import { pathKind, readText } from '../system/files.js';
@@ -48,15 +48,11 @@ export function showUrl({ origin, pathname }: URL): string {
 
 /** The status, and what a registry says about it. Other bodies are left out: they may be a login page, or echo the URL. */
 function describeStatus({ status, body }: HttpResponse): string {
-  try {
-    const reasons = objectsAt(JSON.parse(body.toString()), 'errors').flatMap(
-      (error) => stringAt(error, 'message') ?? [],
-    );
-    const said = reasons.join('; ').replace(/\p{Cc}/gu, ' ');
-    return `HTTP ${status}${said && said.length <= MAX_REASON_LENGTH ? ` (${said})` : ''}`;
-  } catch {
-    return `HTTP ${status}`;
-  }
+  const reasons = objectsAt(tryParseJson(body.toString()), 'errors').flatMap(
+    (error) => stringAt(error, 'message') ?? [],
+  );
+  const said = reasons.join('; ').replace(/\p{Cc}/gu, ' ');
+  return `HTTP ${status}${said && said.length <= MAX_REASON_LENGTH ? ` (${said})` : ''}`;
 }
 
 /** `Retry-After` is a number of seconds, or a date. */

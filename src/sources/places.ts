@@ -1,7 +1,7 @@
 import { readdirSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { displayPath, NylError } from '../model/errors.js';
-import { nearest } from '../model/suggest.js';
+import { didYouMean } from '../model/suggest.js';
 import { listChartFiles } from '../system/chart-files.js';
 import { escapes, pathKind } from '../system/files.js';
 
@@ -27,9 +27,9 @@ export function locate(what: string, path: string, from: Place): string {
   const target = resolve(from.dir, path);
   if (from.checkout && escapes(from.checkout, target)) throw leavesRepository(`the ${what} ${path}`);
   if (pathKind(target)) return realpathSync.native(target);
-  const close = nearest(basename(target), namesIn(dirname(target)));
+  const guess = didYouMean(basename(target), namesIn(dirname(target)));
   throw new NylError(`there is no ${what} ${path}: ${displayPath(target)} does not exist`, {
-    hint: close ? `did you mean "${close}"?` : `paths start from ${displayPath(from.dir)}`,
+    hint: guess ?? `paths start from ${displayPath(from.dir)}`,
   });
 }
 

@@ -1,6 +1,6 @@
 import type { Frame } from 'nunjucks/src/runtime.js';
 import { NylError } from '../../model/errors.js';
-import { nearest, suggestion } from '../../model/suggest.js';
+import { didYouMean, suggestion } from '../../model/suggest.js';
 import { isUnknown, STUB, type Value } from '../../model/value.js';
 import { applyFilter, applyTest, methodsOf } from '../library/index.js';
 import { isYaml, rewritten, trim } from '../output/layout.js';
@@ -42,9 +42,9 @@ function namesIn(frame: Frame | undefined): string[] {
 function variableHint(name: string, frame: Frame): string {
   const values = frame.lookup('Values');
   if (values instanceof Map && values.has(name)) return `did you mean "Values.${name}"?`;
-  const close = nearest(name, namesIn(frame));
+  const guess = didYouMean(name, namesIn(frame));
   const otherwise = 'values are under "Values"; text for another program goes between {% raw %} and {% endraw %}';
-  return FOREIGN_NAMES.get(name) ?? (close ? `did you mean "${close}"?` : otherwise);
+  return FOREIGN_NAMES.get(name) ?? guess ?? otherwise;
 }
 
 /** What the generated code calls for expressions. */
