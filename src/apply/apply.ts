@@ -3,7 +3,7 @@ import { keyOf } from '../model/resource.js';
 import { needsRun } from '../plan/bookkeeping.js';
 import { isNamespace } from '../plan/manifest.js';
 import { outline } from '../plan/outline.js';
-import { type Plan, refusalsOf } from '../plan/plan.js';
+import { expectsWebhooks, type Plan, refusalsOf } from '../plan/plan.js';
 import type { Removal } from '../plan/removals.js';
 import { type Confirm, factsOf, type Report } from './open.js';
 import { prepare } from './prepare.js';
@@ -61,7 +61,7 @@ export function apply(target: Target, globs: readonly string[] | undefined, conf
         vanished.some((name) => inventories.get(name)?.objects.length === 0),
       stateNamespace: created.find(({ object: { id } }) => isNamespace(id) && id.name === target.store.namespace)?.body,
       describe: () => outline(plan, factsOf(target)),
-      run: (locked) => run(locked, plan, inventories),
+      run: (locked) => run({ ...locked, expectsWebhooks: expectsWebhooks(plan) }, plan, inventories),
     };
   };
   return transact(target, planFrom, confirm);

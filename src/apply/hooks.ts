@@ -1,18 +1,15 @@
 import { refOf } from '../kube/cluster.js';
-import { type JsonObject, valueAt } from '../model/json.js';
+import type { JsonObject } from '../model/json.js';
 import { describeId, keyOf } from '../model/resource.js';
 import { type Change, hasGenerated } from '../plan/change.js';
+import { expiresAtOnce, withoutTtl } from '../plan/expiry.js';
 import { type DeletePolicy, hasPolicy, runsToCompletion } from '../plan/hooks.js';
-import { isDefinition, without } from '../plan/manifest.js';
+import { isDefinition } from '../plan/manifest.js';
 import { isOurs, isTerminating, uidOf } from '../plan/owner.js';
-import { withValue } from '../plan/paths.js';
 import { keepAnnotation, protectionOf } from '../plan/protection.js';
 import type { Target } from './target.js';
 import type { Waiter } from './wait.js';
-import { appeared, write } from './write.js';
-
-const TTL = ['spec', 'ttlSecondsAfterFinished'];
-const SAFE_TTL_SECONDS = 60;
+import { appeared, restoreTtl, write } from './write.js';
 
 export interface HookRun {
   target: Target;
@@ -44,15 +41,6 @@ async function start(
   return { state: await write(target, { ...hook, action, live, force: true }, waiter), isNew: action !== inPlace };
 }
 
-/** A Job that expires as it ends would be gone before anyone saw whether it failed, so it gets its TTL afterwards. */
-function withDeferredExpiry({ cluster, signal }: Target, hook: Change) {
-  const ttl = valueAt(hook.body, ...TTL);
-  if (typeof ttl !== 'number' || ttl >= SAFE_TTL_SECONDS || !runsToCompletion(hook.object.id)) return { sent: hook };
-  const restore = () => cluster.patch(refOf(hook.body), withValue({}, TTL, ttl), { signal });
-  // Without its TTL, it stays only until its next run.
-  return { sent: { ...hook, body: without(hook.body, [TTL]) }, expire: () => restore().catch(() => {}) };
-}
-
 async function cleanUp({ target, written, permanent }: HookRun, hooks: readonly Change[], policy?: DeletePolicy) {
   for (const { object, body } of hooks.toReversed()) {
     const key = keyOf(object.id);
@@ -69,17 +57,19 @@ export async function runHooks(run: HookRun, hooks: readonly Change[], leaveNoth
   for (const hook of hooks) {
     const { id } = hook.object;
     run.target.session.reporter.info(`${run.waiter.application}: hook ${describeId(id)}`);
-    const { sent, expire } = withDeferredExpiry(run.target, hook);
+    const isDeferred = expiresAtOnce(hook.body);
     let isDisposable = false;
     try {
-      const { state, isNew } = await start(run, sent);
+      const { state, isNew } = await start(run, isDeferred ? { ...hook, body: withoutTtl(hook.body) } : hook);
       run.written.set(keyOf(id), state);
       // A scratch volume or password that this run made may go. A CRD or a Namespace would take other objects along.
       const isScratch =
         isNew && id.namespace !== undefined && (!leaveNothing || hasPolicy(hook.object, 'hook-succeeded'));
       isDisposable = !keepAnnotation(state) && (isScratch || !holdsData(hook, state));
+      // Without its TTL, it stays only until its next run.
+      const expire = () => isDeferred && restoreTtl(run.target, hook, state).catch(() => {});
       if (runsToCompletion(id) || isDefinition(id))
-        await run.waiter.untilReady([{ change: sent, state }]).finally(expire);
+        await run.waiter.untilReady([{ change: hook, state }]).finally(expire);
     } catch (error) {
       // The hook's own failure says more than one of tidying up.
       await cleanUp(run, isDisposable ? [hook] : [], 'hook-failed').catch(() => {});

@@ -23,6 +23,9 @@ import { claimOwners } from './claims.js';
 import type { Target } from './target.js';
 import { managerOf, onlyIfAbsent } from './write.js';
 
+/** The run may bring the server of a webhook that does not answer, so it is the write that waits for it. */
+const DRY_RUN = { dryRun: true, webhookRetryMs: 1000 };
+
 /** What will be there by the time that an object is written, though it is not now. */
 export interface Upcoming {
   namespaces: ReadonlySet<string>;
@@ -48,7 +51,7 @@ function unchecked(change: Change): Change {
 async function previewElsewhere({ cluster }: Target, change: Change): Promise<Change> {
   const body = withValue(onlyIfAbsent(change.body), ['metadata', 'namespace'], 'default');
   try {
-    await cluster.apply(body, { dryRun: true });
+    await cluster.apply(body, DRY_RUN);
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     const isMalformed = hasStatus(error, 400, 500) && !needsOthers(error) && !/admission webhook/.test(error.detail);
@@ -69,7 +72,7 @@ async function afterInheriting(
     const [path, value] = [`/${key}`, stripped[key]];
     return value === undefined ? { op: 'remove', path } : { op: 'add', path, value };
   });
-  return cluster.patch(refOf(applied), patch, { dryRun: true }).catch((error) => {
+  return cluster.patch(refOf(applied), patch, DRY_RUN).catch((error) => {
     if (!(error instanceof ApiError)) throw error;
     return stripped;
   });
@@ -77,14 +80,14 @@ async function afterInheriting(
 
 async function tryOnServer(target: Target, change: Change): Promise<Change> {
   const { action, body, force, supersedes } = change;
-  const options = { dryRun: true, force, fieldManager: managerOf(target.owner, change) };
+  const options = { ...DRY_RUN, force, fieldManager: managerOf(target.owner, change) };
   const applied = await target.cluster.apply(action === 'create' ? onlyIfAbsent(body) : body, options);
   return withOutcome(change, supersedes ? await afterInheriting(target, applied, supersedes) : applied);
 }
 
 /** The server validates a new object before it notices that the name is taken. */
 function isValidAlone({ cluster }: Target, { body }: Change): Promise<boolean> {
-  return cluster.create(body, { dryRun: true }).then(
+  return cluster.create(body, DRY_RUN).then(
     () => true,
     (error) => {
       if (!(error instanceof ApiError)) throw error;

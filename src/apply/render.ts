@@ -35,7 +35,7 @@ export interface SampleJob {
   isSteady(sampled: Sampled): boolean;
 }
 
-type Pass = 'first' | 'again' | 'disguised';
+type Pass = 'first' | 'again' | 'disguised' | 'unsalted';
 
 /** The cluster's APIs less those of the deployment's own CRDs, so that they are the same before and after an apply. */
 function capabilitiesOf(discovery: Discovery, inventories: Inventories): Capabilities {
@@ -80,22 +80,36 @@ export class Renderer {
     }));
     const having = (test: (use: ChartUse) => boolean) => first.filter(({ charts }) => [...charts.values()].some(test));
     const varying = having(({ traits }) => traits.random || traits.clock).filter((each) => !job.isSteady(each));
-    const [secretFields, again, disguised] = await Promise.all([
+    const salted = having(({ traits }) => traits.salted === true).filter((each) => varying.includes(each));
+    const renderEach = async (pass: Pass, some: readonly Sampled[]) => {
+      const render = async ({ rendered: { name } }: Sampled) => {
+        const result = await compilation.render([name], facts(pass, new Set([name]))).catch(unlessRefused);
+        return [name, result?.[0] ?? null] as const;
+      };
+      return new Map(await Promise.all(some.map(render)));
+    };
+    const [secretFields, again, disguised, ...unsalted] = await Promise.all([
       compilation.secretFields(applications, facts('first')),
       compilation.render(
         varying.map(({ rendered }) => rendered.name),
         facts('again', new Set(varying.map(({ rendered }) => rendered.name))),
       ),
-      Promise.all(
-        having(({ disguised }) => disguised !== undefined).map(async ({ rendered: { name } }) => {
-          const result = await compilation.render([name], facts('disguised', new Set([name]))).catch(unlessRefused);
-          return [name, result?.[0] ?? null] as const;
-        }),
-      ).then((entries) => new Map(entries)),
+      renderEach(
+        'disguised',
+        having(({ disguised }) => disguised !== undefined),
+      ),
+      renderEach('unsalted', salted),
+      renderEach('unsalted', salted),
     ]);
     return first.map((each) => {
       const { name } = each.rendered;
-      return { ...each, secretFields, again: again.find((twin) => twin.name === name), disguised: disguised.get(name) };
+      return {
+        ...each,
+        secretFields,
+        again: again.find((twin) => twin.name === name),
+        disguised: disguised.get(name),
+        unsalted: unsalted.flatMap((renders) => renders.get(name) ?? []),
+      };
     });
   }
 
@@ -115,6 +129,7 @@ export class Renderer {
       const known = memo(uses, application, () => new Map());
       if (!known.has(id) || use.disguised) known.set(id, use);
       if (pass === 'again') return (await this.#again(request, origin, use)) ?? resources;
+      if (pass === 'unsalted' && use.traits.salted) return this.#unsalted(request, origin);
       return pass === 'disguised' && use.disguised ? use.disguised() : resources;
     };
     /** Applications outside `only` are rendered just for their CRDs. */
@@ -142,12 +157,20 @@ export class Renderer {
     return { resources, use };
   }
 
+  /** Always as a first install, so that the output moves with the source alone. */
+  async #unsalted({ release, ...request }: ChartRequest, origin: Origin): Promise<Resource[]> {
+    const { withUnsaltedChart } = await import('../helm/later.js');
+    return withUnsaltedChart(release.chart, (chart) =>
+      this.compilation.helm.render({ ...request, isUpgrade: false, release: { ...release, chart } }, origin),
+    );
+  }
+
   async #again(request: ChartRequest, origin: Origin, use: ChartUse): Promise<Resource[] | undefined> {
     const { random, clock } = use.traits;
     if (!random && !clock) return undefined;
     const render = (variant: ChartRequest) => use.repeat?.(variant) ?? this.compilation.helm.render(variant, origin);
     if (!clock) return render(request);
-    // A clock that is read through `tpl` cannot be shifted, and shows itself only in another second.
+    // A date function that is given no time reads the real clock, which shows itself only in another second.
     await sleep(Math.max(0, Math.ceil(use.renderedAt / 1000) * 1000 + 1 - Date.now()));
     const { withLaterChart } = await import('../helm/later.js');
     const { release } = request;

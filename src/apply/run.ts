@@ -5,7 +5,8 @@ import { memo } from '../model/memo.js';
 import { Stage, stageOf } from '../model/order.js';
 import { groupKind, keyOf, summarize } from '../model/resource.js';
 import { inventoryOf, needsRun } from '../plan/bookkeeping.js';
-import { type Change, isWrite } from '../plan/change.js';
+import { type Change, hasExpired, isWrite } from '../plan/change.js';
+import { expiresAtOnce, isSpent, withoutTtl } from '../plan/expiry.js';
 import type { Inventory, LastApply } from '../plan/inventory.js';
 import { isDefinition, namespaceId } from '../plan/manifest.js';
 import { depthsOf } from '../plan/order.js';
@@ -17,14 +18,16 @@ import { allToTheEnd } from './settle.js';
 import type { Inventories } from './store.js';
 import { hasHealth } from './survey.js';
 import type { Target } from './target.js';
-import { type Poller, Waiter } from './wait.js';
-import { write } from './write.js';
+import { type Poller, Waiter, type Watched } from './wait.js';
+import { restoreTtl, write } from './write.js';
 
 /** One application on its way through a run. */
 interface Progress {
   plan: ApplicationPlan;
   waiter: Waiter;
   written: Map<string, JsonObject | null>;
+  /** Jobs that are written but for their TTL, with the server's answer. */
+  deferred: Map<Change, JsonObject>;
   /** Settles once its inventory lists all that it is about to write. */
   intent?: Promise<void>;
   /** Settles once it has nothing but webhooks left to write. */
@@ -61,7 +64,14 @@ export class Run {
         markWorkloadsWritten = resolve;
       });
       const waiter = new Waiter(poller, name, target.options.timeoutMs ?? timeoutMs);
-      const owner: Progress = { plan: application, waiter, written: new Map(), workloads, markWorkloadsWritten };
+      const owner: Progress = {
+        plan: application,
+        waiter,
+        written: new Map(),
+        deferred: new Map(),
+        workloads,
+        markWorkloadsWritten,
+      };
       this.#progress.set(name, owner);
       for (const change of inStage(application, Stage.Definitions).filter(({ tenure }) => tenure !== 'echo')) {
         const { defines } = summarize(change.body);
@@ -94,7 +104,8 @@ export class Run {
     if (blocker !== undefined) return { state: 'skipped', reason: `it depends on "${blocker}", which did not succeed` };
     try {
       await this.#apply(progress);
-      if (progress.intent || needsRun(progress.plan)) await this.#record(progress, 'succeeded');
+      if (progress.intent || progress.written.size > 0 || needsRun(progress.plan))
+        await this.#record(progress, 'succeeded');
       return { state: 'succeeded' };
     } catch (error) {
       this.target.signal?.throwIfAborted();
@@ -122,7 +133,7 @@ export class Run {
     const webhooks = inStage(plan, Stage.Webhooks);
     if (webhooks.some(({ action }) => action === 'create')) await this.#peersWritten(plan.settings.name);
     await this.#writeAll(progress, webhooks);
-    if (target.options.wait !== false) await waiter.untilReady(this.#watched(progress));
+    if (target.options.wait !== false) await this.#untilReady(progress);
     await hooks('post');
   }
 
@@ -133,12 +144,25 @@ export class Run {
     return Promise.all(peers.map(([, { workloads }]) => workloads));
   }
 
-  #watched({ plan, written }: Progress) {
+  async #untilReady({ plan, waiter, written, deferred }: Progress): Promise<void> {
     // A CRD is read whole only until an apply has seen it established.
     const changes = plan.changes.filter(
       ({ object: { id }, live }) => hasHealth(id) || (isDefinition(id) && live?.spec),
     );
-    return changes.map((change) => ({ change, state: written.get(keyOf(change.object.id)) ?? change.live }));
+    const watched = changes
+      .filter((change) => !hasExpired(change))
+      .map((change) => ({
+        change,
+        state: deferred.get(change) ?? written.get(keyOf(change.object.id)) ?? change.live,
+      }));
+    const wait = waiter.untilReady(watched);
+    await Promise.allSettled([wait]);
+    const conclude = async ({ change, state }: Watched) => {
+      const last = state && deferred.has(change) ? await restoreTtl(this.target, change, state) : state;
+      const isNews = deferred.has(change) || (isSpent(last) && (isWrite(change) || !change.entry?.spent));
+      if (last && isNews) written.set(keyOf(change.object.id), last);
+    };
+    await allToTheEnd([wait, ...watched.map(conclude)]);
   }
 
   /** Its own Namespaces and CRDs, and those of other applications that its objects need. */
@@ -182,9 +206,14 @@ export class Run {
     await this.#layFoundations(progress);
   }
 
-  async #writeAll({ waiter, written }: Progress, changes: readonly Change[]): Promise<void> {
-    const writeOne = async (change: Change) =>
-      written.set(keyOf(change.object.id), await write(this.target, change, waiter));
+  async #writeAll({ waiter, written, deferred }: Progress, changes: readonly Change[]): Promise<void> {
+    const { target } = this;
+    const writeOne = async (change: Change) => {
+      const { action, body, object } = change;
+      if (target.options.wait !== false && ['create', 'replace'].includes(action) && expiresAtOnce(body)) {
+        deferred.set(change, await write(target, { ...change, body: withoutTtl(body) }, waiter));
+      } else written.set(keyOf(object.id), await write(target, change, waiter));
+    };
     await allToTheEnd(changes.map(writeOne));
   }
 

@@ -8,6 +8,7 @@ import { type Change, isWrite } from '../plan/change.js';
 import type { Entry, Inventory } from '../plan/inventory.js';
 import { scrubMessage } from '../plan/masks.js';
 import { redacted } from '../plan/outline.js';
+import { isTerminating } from '../plan/owner.js';
 import { type ApplicationPlan, handedOverReason, refusalsIn } from '../plan/plan.js';
 import { type ApplicationStatus, type ObjectStatus, type StatusResult, worstHealth } from '../plan/standing.js';
 import type { Observation } from './observe.js';
@@ -22,6 +23,7 @@ function healthIn(
   live: JsonObject | undefined,
   redactor: Redactor,
 ): Pick<ObjectStatus, 'health' | 'reason'> {
+  if (entry.spent && (!live || isTerminating(live))) return { health: 'ready' };
   if (!live) return { health: 'missing' };
   if (!hasHealth(entry)) return { health: 'ready' };
   const { state, reason } = healthOf(live);

@@ -27,6 +27,8 @@ export interface Target {
   /** The names that were made from a secret. */
   secretNames: Redactor;
   options: RunOptions;
+  /** The run installs a webhook, or perhaps its server, which may take a while to answer. */
+  expectsWebhooks?: boolean;
   /** Once it aborts, no more is written. */
   signal?: AbortSignal;
 }

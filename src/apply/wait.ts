@@ -14,7 +14,7 @@ import { awaitsConsumer, troubleOfPods } from './diagnose.js';
 import { Observation, type Wanted } from './observe.js';
 import type { Target } from './target.js';
 
-/** An object that is waited for, as it was last seen. */
+/** An object that is waited for, as it was last seen. The wait keeps `state` up to date. */
 export interface Watched {
   change: Change;
   state: JsonObject | undefined;
@@ -65,9 +65,8 @@ export class Poller {
 function healthNow({ change, state }: Watched): Health {
   const isRunning = isHook(change.object) && stringAt(state, 'status', 'phase') === 'Running';
   if (state) return isRunning ? { state: 'progressing', reason: 'it is still running' } : healthOf(state);
-  // `ttlSecondsAfterFinished` can remove a Job between two looks.
-  const expires = change.object.id.kind === 'Job' && JSON.stringify(change.body).includes('ttlSecondsAfterFinished');
-  return expires ? { state: 'ready', reason: '' } : { state: 'failed', reason: 'it was deleted' };
+  const isJob = change.object.id.kind === 'Job';
+  return { state: 'failed', reason: isJob ? 'it was deleted before its outcome was seen' : 'it was deleted' };
 }
 
 /** The waits of one application. Each may take as long as its timeout. */
@@ -92,7 +91,8 @@ export class Waiter {
       async (delayMs) => {
         const refs = pending.map(({ change }) => refOf(change.body));
         const seen = await this.poller.read(refs, { whole: true, delayMs });
-        pending = unready(pending.map(({ change }) => ({ change, state: seen.get(change.object.id) })));
+        for (const each of pending) each.state = seen.get(each.change.object.id);
+        pending = unready(pending);
       },
     );
     throwAll(await Promise.all((failed().length > 0 ? failed() : pending).map((each) => this.#notReady(each))));

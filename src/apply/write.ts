@@ -14,6 +14,13 @@ import { rejectionError } from '../plan/rejection.js';
 import type { Target } from './target.js';
 import type { Waiter } from './wait.js';
 
+const DEAD_WEBHOOK_RETRY_MS = 3000;
+
+const sending = ({ signal, expectsWebhooks }: Target) => ({
+  signal,
+  webhookRetryMs: expectsWebhooks ? undefined : DEAD_WEBHOOK_RETRY_MS,
+});
+
 /** Under one name, two deployments would remove each other's fields from a Namespace that both use. */
 export function managerOf(owner: Owner, { tenure }: Change): string {
   return tenure === 'borrowed' ? `${FIELD_MANAGER}:${ownerId(owner)}` : FIELD_MANAGER;
@@ -27,15 +34,16 @@ export function appeared({ object }: Change) {
   return refusal(object, message, 'run nyl diff to see how things stand now');
 }
 
-async function create({ cluster, owner, signal }: Target, change: Change): Promise<JsonObject> {
+async function create(target: Target, change: Change): Promise<JsonObject> {
+  const { cluster, owner } = target;
   try {
-    return await cluster.apply(onlyIfAbsent(change.body), { signal });
+    return await cluster.apply(onlyIfAbsent(change.body), sending(target));
   } catch (error) {
     if (!hasStatus(error, 409)) throw error;
     const live = await cluster.get(refOf(change.body));
     if (live && change.tenure === 'shared') return live;
     if (live && !isOurs(live, owner) && !isAutomatic(change.object.id)) throw appeared(change);
-    return cluster.apply(change.body, { force: true, signal });
+    return cluster.apply(change.body, { ...sending(target), force: true });
   }
 }
 
@@ -60,16 +68,16 @@ function clearing({ body, clears = [] }: Change): JsonObject {
 }
 
 async function send(target: Target, change: Change, waiter: Waiter): Promise<JsonObject> {
-  const { cluster, owner, signal } = target;
+  const { cluster, owner } = target;
   const { action, body, live, force } = change;
   if (action === 'replace') {
-    await cluster.delete(refOf(body), { uid: uidOf(live), signal });
+    await cluster.delete(refOf(body), { ...sending(target), uid: uidOf(live) });
     await waiter.untilGone([{ ref: refOf(body), uid: uidOf(live) }]);
   }
   if (action === 'create' || action === 'replace') return create(target, change);
   const supersedes = [...(change.supersedes ?? [])];
   if (change.clears?.length) {
-    await cluster.patch(refOf(body), clearing(change), { signal });
+    await cluster.patch(refOf(body), clearing(change), sending(target));
     supersedes.push(FIELD_MANAGER);
   }
   if (supersedes.length > 0) {
@@ -78,7 +86,7 @@ async function send(target: Target, change: Change, waiter: Waiter): Promise<Jso
       shouldRetry: ({ error }) => hasStatus(error, 409),
     });
   }
-  return cluster.apply(body, { force, signal, fieldManager: managerOf(owner, change) });
+  return cluster.apply(body, { ...sending(target), force, fieldManager: managerOf(owner, change) });
 }
 
 /** A new kind, a new namespace's ServiceAccount, a binding's Role or a raised quota is there a moment later. */
@@ -100,4 +108,9 @@ export async function write(target: Target, change: Change, waiter: Waiter): Pro
   } catch (error) {
     throw error instanceof ApiError ? rejectionError(change, error) : error;
   }
+}
+
+/** Completes a Job that was written without its TTL. The uid keeps this from running it again if it has gone. */
+export function restoreTtl({ cluster, signal }: Target, { body }: Change, state: JsonObject): Promise<JsonObject> {
+  return cluster.apply(withValue(body, ['metadata', 'uid'], uidOf(state)), { signal });
 }

@@ -1,6 +1,7 @@
 import { type JsonObject, stringAt } from '../model/json.js';
 import { keyOf } from '../model/resource.js';
-import { type Change, isUntouched, isWrite } from './change.js';
+import { type Change, hasExpired, isUntouched, isWrite } from './change.js';
+import { isSpent } from './expiry.js';
 import type { Entry, Inventory, LastApply } from './inventory.js';
 import { writesDigest } from './managed-fields.js';
 import { type Mask, masksSomething, mergeMasks } from './masks.js';
@@ -38,13 +39,15 @@ function confirmedEntry(change: Change, state: JsonObject): Entry {
     digest: change.digest,
     resourceVersion: stringAt(state, 'metadata', 'resourceVersion'),
     writes: writesDigest(state),
+    spent: isSpent(state) || undefined,
     masked: unlessEmpty(current(entry.masked)),
     generated: unlessEmpty(current(entry.generated)),
   };
 }
 
 function entryOf(change: Change, written: Written): Entry {
-  const state = isWrite(change) ? written.get(keyOf(change.object.id)) : change.live;
+  if (hasExpired(change) && change.entry) return change.entry;
+  const state = written.get(keyOf(change.object.id)) ?? (isWrite(change) ? undefined : change.live);
   return state ? confirmedEntry(change, state) : intendedEntry(change);
 }
 
@@ -67,6 +70,8 @@ export function inventoryOf(application: ApplicationPlan, written: Written, last
     lastApply,
     releases: releases.map(({ record, event, isDue }) => ({
       ...record,
+      // Until the run has succeeded, a live value may still be made from the old input.
+      inputs: (!isDone && inventory?.releases.find(({ id }) => id === record.id)?.inputs) || record.inputs,
       pending: isDue && !isDone ? event : undefined,
     })),
     objects: [...entries.values()],
@@ -87,7 +92,9 @@ export function needsRun(application: ApplicationPlan): boolean {
   const recorded = new Map(inventory.objects.map((entry) => [keyOf(entry), entry]));
   const outdated = changes.some(({ object, live, digest, tenure }) => {
     const entry = recorded.get(keyOf(object.id));
-    return !entry || entry.uid !== uidOf(live) || (tenure === undefined && entry.digest !== digest);
+    if (!entry || !live) return !entry;
+    if (isSpent(live) && !entry.spent) return true;
+    return entry.uid !== uidOf(live) || (tenure === undefined && entry.digest !== digest);
   });
   const stale = changes.filter(({ entry, live }) => entry?.digest && live && !isUntouched(entry, live));
   const facts = [settings.dependsOn, releases.map(({ record }) => record)];

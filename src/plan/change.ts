@@ -64,6 +64,9 @@ export interface Change {
 
 export const isWrite = ({ action }: Change) => action !== 'none';
 
+/** A Job that has succeeded and is gone, as its TTL says. */
+export const hasExpired = (change: Change) => !isWrite(change) && !change.live;
+
 export const hasGenerated = ({ object, entry }: Change) =>
   object.generated.length > 0 || entry?.generated !== undefined;
 
@@ -106,8 +109,9 @@ export function triage(
   { owner, adopt }: { owner: Owner } & Permissions,
 ): Change {
   const created = creation(object, entry, owner);
-  if (!live) return created;
   const isSame = entry?.digest === created.digest;
+  if (isSame && entry.spent && (!live || isTerminating(live))) return { ...created, action: 'none' };
+  if (!live) return created;
   const action = isSame && isUntouched(entry, live) ? 'none' : 'update';
   const change: Change = { ...created, action, live, cause: isSame ? 'drift' : 'source' };
   if (isTerminating(live)) return { ...change, action: 'update', refusal: beingDeleted(object) };

@@ -21,6 +21,8 @@ export interface Desired {
   generated: Mask[];
   /** The same object from a second render, if its chart may vary. */
   twin?: JsonObject;
+  /** The same object from each of the `unsalted` renders. */
+  unsalted?: JsonObject[];
   /** Fields that depend on a secret. Under stubs, their values are unknown. */
   secretPaths: Path[];
 }
@@ -30,6 +32,8 @@ export interface Samples {
   rendered: RenderedApplication;
   /** A second render, if a chart may vary. */
   again?: RenderedApplication;
+  /** If a chart encrypts or hashes with a salt: two renders that print the input instead, with constant passwords. */
+  unsalted?: RenderedApplication[];
   /** If a chart read a Secret through `lookup`: a render with other values in it, or null if there can be none. */
   disguised?: RenderedApplication | null;
   /** JSON pointers by `keyOf` the object. */
@@ -93,7 +97,8 @@ function withOpenIdentity(object: Desired, redactor: Redactor | undefined): Mask
 
 /** The objects and hooks of an application, by `releaseId`. */
 export function desiredByRelease(samples: Samples, redactor?: Redactor): Map<string, Desired[]> {
-  const { rendered, again, disguised, secretFields } = samples;
+  const { rendered, again, disguised, unsalted = [], secretFields } = samples;
+  const unsaltedOf = unsalted.map(twinsIn);
   const [twinOf, disguisedOf] = [again, disguised].map((render) => render && twinsIn(render));
   const releases = new Map<string, Desired[]>();
   for (const [position, resource] of objectsOf(rendered).entries()) {
@@ -101,6 +106,7 @@ export function desiredByRelease(samples: Samples, redactor?: Redactor): Map<str
     const { release } = resource.origin;
     const twin = release && twinOf?.(resource, position);
     if (twin && twin.yaml !== resource.yaml) object.twin = toApplied(twin.body);
+    if (object.twin) object.unsalted = unsaltedOf.map((find) => toApplied(find(resource, position)?.body ?? {}));
     if (release && disguised !== undefined) {
       const lookedUp = lookedUpMasks(object, disguisedOf?.(resource, position));
       object.masked = mergeMasks(object.masked, lookedUp);

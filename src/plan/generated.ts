@@ -75,7 +75,9 @@ function renewedPems(matches: readonly Match[]): Set<string> {
 
 function hiddenChange({ field, object, live, parts }: Match, renewed: ReadonlySet<string>): string | undefined {
   if (live === undefined || ignoredPointers(object.body).includes(toPointer(field.path))) return undefined;
-  if (!parts) return isWhollyRandom(field.shape) ? undefined : 'the text around its random part has changed';
+  if (!parts && !isWhollyRandom(field.shape)) return 'the text around its random part has changed';
+  if (field.hasNewInput) return 'what the chart makes it from has changed';
+  if (!parts) return undefined;
   const renamed = field.shape.holes.some(
     ({ text, other }, index) =>
       isPem(text) &&

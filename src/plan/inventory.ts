@@ -24,6 +24,8 @@ export interface Entry extends ResourceId {
   generated?: readonly Mask[];
   /** For a hook, the digest of the release that ran it, or `delete`. */
   hook?: string;
+  /** A Job with a TTL that was seen to succeed. Its absence is no drift. */
+  spent?: true;
   /** A Namespace that was there before, and is never deleted. */
   borrowed?: true;
 }
@@ -40,6 +42,8 @@ export interface ReleaseRecord {
   unstable?: string[];
   /** Names that the chart made at random, by the position of the object. */
   names?: Record<number, string>;
+  /** Digests of what went into its generated values, by a digest of the field. */
+  inputs?: Record<string, string>;
   /** What the chart was told as `.Release.IsUpgrade`. */
   isUpgrade: boolean;
   /** Set until the hooks of this event have all succeeded. */

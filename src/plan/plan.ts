@@ -1,6 +1,7 @@
 import type { ApplicationSettings } from '../model/application.js';
 import { NylError } from '../model/errors.js';
 import { memo } from '../model/memo.js';
+import { Stage, stageOf } from '../model/order.js';
 import { describeId, type ResourceId } from '../model/resource.js';
 import { type Change, isWrite } from './change.js';
 import type { Entry, HookEvent, Inventory, ReleaseRecord } from './inventory.js';
@@ -55,6 +56,17 @@ export const hooksOf = ({ releases }: ApplicationPlan) => releases.flatMap(({ pr
 
 export const writesObjects = (application: ApplicationPlan) =>
   application.changes.some(isWrite) || hooksOf(application).length > 0;
+
+/** True if a webhook may be starting during the run: one that it writes, or that an operator which it writes brings. */
+export function expectsWebhooks({ applications }: Plan): boolean {
+  const dependencies = new Set(applications.flatMap(({ settings }) => settings.dependsOn));
+  return applications.some(
+    (each) =>
+      writesObjects(each) &&
+      (dependencies.has(each.settings.name) ||
+        [...each.changes, ...hooksOf(each)].some(({ object }) => stageOf(object.id) === Stage.Webhooks)),
+  );
+}
 
 /** A release that is yet to be adopted is one problem, however many objects it has. */
 function refusalsByHolder(changes: readonly Change[]): NylError[] {

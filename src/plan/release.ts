@@ -5,6 +5,7 @@ import { describeId } from '../model/resource.js';
 import { type Desired, isHook } from './desired.js';
 import { digestOf } from './digest.js';
 import { type Choice, keepGenerated } from './generated.js';
+import { traceInputs } from './inputs.js';
 import type { HookEvent, ReleaseRecord } from './inventory.js';
 import { describeOpenPath, maskAt, mergeMasks } from './masks.js';
 import { counterpartValue, isContained, withValue } from './paths.js';
@@ -74,7 +75,7 @@ export function compareRelease(
   input: ReleaseInput | undefined,
   recorded: ReleaseRecord | undefined,
 ): ComparedRelease {
-  const fields = unstableFields(objects);
+  const { fields, inputs } = traceInputs(unstableFields(objects), objects, recorded?.inputs);
   const release = objects[0]?.origin.release;
   const named = fields.filter(({ path }) => isName(path));
   const record: ReleaseRecord = {
@@ -84,11 +85,12 @@ export function compareRelease(
     isUpgrade: input?.isUpgrade ?? false,
     unstable: fields.map(toText),
     names: Object.fromEntries(named.map(({ position }) => [position, objects[position]?.id.name ?? ''])),
+    inputs,
   };
   // A field that was random on install is steady once `lookup` finds it. That alone is no change.
   const everUnstable = [...fields, ...(recorded?.unstable ?? []).map(toPlace)];
   const digest = everUnstable.length === 0 ? record.digest : stableDigest(objects, everUnstable, input);
-  const isSame = recorded?.digest === digest && !recorded.pending;
+  const isSame = recorded?.digest === digest && !recorded.pending && !fields.some(({ hasNewInput }) => hasNewInput);
   const names = isSame ? named.map((field) => ({ ...field, value: recorded.names?.[field.position] })) : [];
   return { objects: withValues(objects, names), fields, recorded, record, isSame };
 }
@@ -180,7 +182,7 @@ function asUnchanged(release: ComparedRelease, objects: Desired[], liveOf: LiveO
 export function settleRelease(release: ComparedRelease, liveOf: LiveOf, options: SettleOptions): SettledRelease {
   const { recorded, record } = release;
   const event = eventOf(release, liveOf);
-  let { fields } = release;
+  let fields = options.hasUnknowns ? release.fields.map((field) => ({ ...field, hasNewInput: false })) : release.fields;
   let kept = settle(release, liveOf, options, fields);
   const unchanged = kept.isRenewed ? undefined : asUnchanged(release, kept.objects, liveOf, options);
   if (!unchanged || kept.refusals.length > 0) {
@@ -189,7 +191,7 @@ export function settleRelease(release: ComparedRelease, liveOf: LiveOf, options:
   }
   return {
     objects: withMasks(unchanged ?? kept.objects, fields),
-    record: unchanged && recorded ? { ...recorded, chart: record.chart } : record,
+    record: unchanged && recorded ? { ...recorded, chart: record.chart, inputs: record.inputs } : record,
     event,
     isChanged: recorded ? !unchanged : event === 'install',
     notes: [...choiceNotes(kept.choices, kept.objects, liveOf), ...kept.notes],

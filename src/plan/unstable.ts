@@ -22,6 +22,8 @@ export interface UnstableField {
   timeless?: Shape;
   /** Both renders have the same words in this text. */
   isReordered?: boolean;
+  /** What the chart encrypts or hashes into it has changed since the last apply. */
+  hasNewInput?: boolean;
 }
 
 const BASE64_PEM = 'LS0tLS1CRUdJTi';

@@ -330,3 +330,50 @@ test('a hook that expires at once gets its TTL only when its outcome has been se
   const writes = bench.proxy.writes().filter(({ path }) => path.endsWith('/jobs/migrate'));
   expect(writes.map(({ body }) => JSON.parse(body).spec.ttlSecondsAfterFinished)).toEqual([undefined, 0]);
 });
+
+test('a clock that is read through tpl is recognised, and text that tpl does not run is left as it is', async () => {
+  const source = (level) => ({
+    web: {
+      chart: [configMap('a', { file: '{{ tpl (print .Values.file "") . | trim }}', alert: '{{ .Values.alert }}' })],
+      chartValues: `{% raw %}{file: '{{ now | date "2006-01-02" }} level ${level}', alert: '{{ now }} ${level}' }{% endraw %}`,
+    },
+  });
+  const project = bench.project('indirect').source(source(1));
+  await project.apply();
+  await project.patch('ConfigMap', 'a', { data: { file: '2020-02-03 level 1' } }, 'kubectl-edit');
+  expect(actions(await project.diff())).toEqual([]);
+  await project.source(source(2)).apply();
+  expect((await project.get('ConfigMap', 'a')).data).toEqual({
+    file: expect.stringMatching(/^20\d\d-\d\d-\d\d level 2$/),
+    alert: '{{ now }} 2',
+  });
+});
+
+test('a new input of a cipher or a buried hash stops the run, and other changes keep them', async () => {
+  const chart = [
+    '{{ $made := randAlphaNum (int .Values.length) }}',
+    secret('auth', {
+      made: '{{ $made }}',
+      sealed: '{{ .Values.text | encryptAES "key" }}',
+      sealedMade: '{{ encryptAES .Values.key $made }}',
+      file: '{{ $made }} {{ htpasswd "me" .Values.password }}',
+    }),
+  ];
+  const project = bench.project('sealed');
+  const withValues = (more) =>
+    project.source({ web: { chart, chartValues: { length: 16, text: 'a', key: 'k', password: 'p', ...more } } });
+  await withValues({}).apply();
+  const { data } = await project.get('Secret', 'auth');
+  await withValues({ length: 20 }).apply();
+  expect((await project.get('Secret', 'auth')).data).toEqual(data);
+
+  const error = await refusal(withValues({ text: 'b', key: 'l', password: 'q' }).apply());
+  const stopped = error.match(
+    /data\.\w+(?= of Secret sealed\/auth would hide a change: what the chart makes it from)/g,
+  );
+  expect(stopped.sort()).toEqual(['data.file', 'data.sealed', 'data.sealedMade']);
+  expect(bench.writes()).toEqual([]);
+  await project.apply({ regenerate: true });
+  expect((await project.get('Secret', 'auth')).data.sealed).not.toBe(data.sealed);
+  await project.expectSettled();
+});

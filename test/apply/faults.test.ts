@@ -1,7 +1,19 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { eventually } from '../support/cluster.js';
-import { actions, configMap, decoded, hook, namespace, refusal, secret, useBench, workload } from './support.js';
+import {
+  actions,
+  configMap,
+  decoded,
+  hook,
+  job,
+  namespace,
+  refusal,
+  secret,
+  useBench,
+  webhook,
+  workload,
+} from './support.js';
 
 const bench = useBench();
 const { kube } = bench;
@@ -162,4 +174,76 @@ describe('the inventory', () => {
     expect((await project.status()).applications[0].state).toBe('handed over');
     expect(actions(await project.apply({ adopt: true, apps: ['web'] }))).toEqual(['update ConfigMap a']);
   });
+});
+
+describe('a Job with a TTL', () => {
+  const expiring = (ttl, image?) => {
+    const once = job('once', {}, image);
+    return { web: [{ ...once, spec: { ...once.spec, ttlSecondsAfterFinished: ttl } }] };
+  };
+  const ttlsSent = () =>
+    bench.proxy
+      .writes()
+      .filter(({ path }) => path.endsWith('/jobs/once'))
+      .map(({ body }) => JSON.parse(body).spec.ttlSecondsAfterFinished);
+
+  test('cannot expire before its failure is seen, and then runs again', async () => {
+    const project = bench.project('brief').source(expiring(0));
+    await bench.kubelet.fail('Job', 'brief/once');
+    expect(await refusal(project.apply())).toContain('BackoffLimitExceeded');
+    expect(ttlsSent()).toEqual([undefined, 0]);
+    await kube.delete('Job', 'brief/once');
+    expect(actions(await project.diff())).toEqual(['create Job once']);
+  });
+
+  test('that vanishes unseen is a failure', async () => {
+    const project = bench.project('unseen').source(expiring(100));
+    await bench.kubelet.hold('Job', 'unseen/once');
+    const error = refusal(project.apply());
+    await eventually(async () => expect(await project.get('Job', 'once')).toBeDefined());
+    await kube.delete('Job', 'unseen/once');
+    expect(await error).toContain('deleted before its outcome was seen');
+  });
+
+  test.each([0, 100])('of %i s that has succeeded and expired runs again only when it changes', async (ttl) => {
+    const project = bench.project(`spent${ttl}`).source(expiring(ttl));
+    await project.apply();
+    await project.expectSettled();
+    await kube.delete('Job', `${project.name}/once`);
+    await project.expectSettled();
+    expect((await project.status()).applications).toMatchObject([{ health: 'ready', drifted: false }]);
+    await project.source({ web: [...expiring(ttl).web, configMap('a')] }).apply();
+    await project.expectSettled();
+    expect(actions(await project.source(expiring(ttl, 'job:2')).apply())).toContain('create Job once');
+  });
+});
+
+test('a webhook with no server is waited for only by the run that installs it', async () => {
+  const gate = webhook('gate');
+  Object.assign(gate.webhooks[0], {
+    objectSelector: { matchLabels: { gated: 'yes' } },
+    rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['configmaps'] }],
+  });
+  const gated = configMap('gated', {}, { labels: { gated: 'yes' } });
+  const attempts = () =>
+    bench.proxy.requests.filter(({ path, method }) => method === 'PATCH' && path.endsWith('/gated'));
+  const stranger = bench.project('stranger').source({ web: [gated] });
+  await kube.apply(gate, 'kubectl');
+  let probes = 0;
+  const probe = () => stranger.plant(configMap(`probe${probes++}`, {}, { labels: { gated: 'yes' } }));
+  await eventually(() => expect(probe()).rejects.toThrow('failed calling webhook'));
+  expect(await refusal(stranger.apply())).toMatch(/failed calling webhook.*dependsOn/s);
+  // The pauses double from 50 ms, so these fill 1 s of dry runs and 3 s of writes.
+  expect(attempts().length).toBeLessThanOrEqual(6 + 7);
+
+  let writes = 0;
+  bench.proxy.intercept = async ({ path, method, query }) => {
+    if (method !== 'PATCH' || !path.endsWith('/gated') || query.dryRun) return;
+    if (++writes === 8) await kube.delete('ValidatingWebhookConfiguration', 'gate');
+  };
+  await bench
+    .project('installer')
+    .source({ gate: [gate], web: { dependsOn: ['gate'], objects: [gated] } })
+    .apply({ adopt: true });
+  expect(writes).toBeGreaterThanOrEqual(8);
 });

@@ -1,0 +1,23 @@
+import { type JsonObject, objectsAt, valueAt } from '../model/json.js';
+import { groupKind } from '../model/resource.js';
+import { idOf, without } from './manifest.js';
+
+const TTL = ['spec', 'ttlSecondsAfterFinished'];
+const SAFE_TTL_SECONDS = 60;
+
+/** For a Job that the cluster deletes once it has ended, the seconds until it does. */
+export function ttlOf(object: JsonObject | undefined): number | undefined {
+  const ttl = valueAt(object, ...TTL);
+  return object && typeof ttl === 'number' && groupKind(idOf(object)) === 'Job.batch' ? ttl : undefined;
+}
+
+/** Such a Job could be gone before anyone saw whether it failed, so it gets its TTL afterwards. */
+export const expiresAtOnce = (body: JsonObject) => (ttlOf(body) ?? SAFE_TTL_SECONDS) < SAFE_TTL_SECONDS;
+
+export const withoutTtl = (body: JsonObject) => without(body, [TTL]);
+
+/** True for a Job that has succeeded, and that the cluster will delete for that. */
+export function isSpent(live: JsonObject | undefined): boolean {
+  if (ttlOf(live) === undefined) return false;
+  return objectsAt(live, 'status', 'conditions').some(({ type, status }) => type === 'Complete' && status === 'True');
+}
