@@ -5,7 +5,7 @@ import type { Cluster } from '../kube/cluster.js';
 import { apiVersionOf, type Discovery } from '../kube/discovery.js';
 import type { RenderedApplication } from '../model/application.js';
 import type { Capabilities, ChartTraits } from '../model/chart.js';
-import { NylError } from '../model/errors.js';
+import { unlessRefused } from '../model/errors.js';
 import { memo } from '../model/memo.js';
 import { groupKind, type Origin, type Resource } from '../model/resource.js';
 import { toJson } from '../model/value.js';
@@ -48,10 +48,6 @@ function capabilitiesOf(discovery: Discovery, inventories: Inventories): Capabil
   const { kubeVersion, apiVersions } = discovery.capabilities;
   const isShown = (api: string) => !hidden.has(api) && !emptied.has(api.split('/', 2).join('/'));
   return { kubeVersion, apiVersions: apiVersions.filter(isShown) };
-}
-
-function unlessRefused(error: unknown): undefined {
-  if (!(error instanceof NylError)) throw error;
 }
 
 /** Renders applications with what the cluster knows, and as often as it takes to see what in them is unsteady. */

@@ -1,4 +1,4 @@
-import type { RenderedApplication } from '../model/application.js';
+import { allObjects, type RenderedApplication } from '../model/application.js';
 import type { Release } from '../model/chart.js';
 import { differingPointers } from '../model/differences.js';
 import { NylError } from '../model/errors.js';
@@ -61,11 +61,9 @@ export function toDesired(resource: Resource, secretPointers: readonly string[] 
   return { id, body, origin, events: summary.hooks, masked, generated: [], secretPaths };
 }
 
-const objectsOf = ({ resources, hooks }: RenderedApplication) => [...resources, ...hooks];
-
 /** Finds an object in another render, by its position if its name is random. */
 function twinsIn(application: RenderedApplication): (resource: Resource, position: number) => Resource | undefined {
-  const objects = objectsOf(application);
+  const objects = allObjects([application]);
   const byKey = new Map(objects.map((object) => [keyOf(object), object]));
   return (resource, position) => {
     const inPlace = objects[position]?.kind === resource.kind ? objects[position] : undefined;
@@ -101,7 +99,7 @@ export function desiredByRelease(samples: Samples, redactor?: Redactor): Map<str
   const unsaltedOf = unsalted.map(twinsIn);
   const [twinOf, disguisedOf] = [again, disguised].map((render) => render && twinsIn(render));
   const releases = new Map<string, Desired[]>();
-  for (const [position, resource] of objectsOf(rendered).entries()) {
+  for (const [position, resource] of allObjects([rendered]).entries()) {
     const object = toDesired(resource, secretFields.get(keyOf(resource)));
     const { release } = resource.origin;
     const twin = release && twinOf?.(resource, position);

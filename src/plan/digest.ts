@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
+import { sha256 } from '../model/digest.js';
 import { stringifyJson } from '../model/json.js';
 
 /** 128 bits of SHA-256. A digest of a manifest lets a weak secret be guessed, so it is stored only in a Secret. */
 export function digestOf(value: unknown): string {
-  return createHash('sha256').update(stringifyJson(value)).digest('hex').slice(0, 32);
+  return sha256(stringifyJson(value)).slice(0, 32);
 }

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { sha256 } from '../model/digest.js';
 import type { NylError } from '../model/errors.js';
 import { type Json, type JsonObject, toPointer, valueAt } from '../model/json.js';
 import { describeId } from '../model/resource.js';
@@ -54,7 +54,7 @@ function pairsOf({ field, object, live, parts }: Match): [string, string][] {
 const SPELLINGS: ((text: string) => string)[] = [
   (text) => text,
   (text) => Buffer.from(text, 'latin1').toString('base64'),
-  (text) => createHash('sha256').update(text, 'latin1').digest('hex'),
+  (text) => sha256(Buffer.from(text, 'latin1')),
 ];
 
 function replaceEach(text: string, pairs: readonly (readonly [string, string])[]): string {
