@@ -16,7 +16,7 @@ const RELEASES = times(25, (index) => ({
 }));
 
 /** Each row has a cluster of its own, so that it does not pay for the objects of another. */
-function startCluster({ dir, onEnd }) {
+export function startCluster({ dir, onEnd }) {
   const control = (verb) => execFileSync(join(root, 'test/support/test-cluster'), [verb, join(dir, 'cluster')]);
   onEnd(() => control('down'));
   control('up');

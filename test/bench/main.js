@@ -5,10 +5,11 @@ import { join, resolve } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { pathWithTools } from '../../bin/dev/paths.js';
 import { clusterRows } from './cluster-rows.js';
+import { growthRows } from './growth-rows.js';
 import { median, race } from './measure.js';
 import { renderRows } from './render-rows.js';
 
-const ROWS = { ...renderRows, ...clusterRows };
+const ROWS = { ...renderRows, ...clusterRows, ...growthRows };
 
 function count(text) {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number above 0.');
