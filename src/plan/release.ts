@@ -191,7 +191,7 @@ export function settleRelease(release: ComparedRelease, liveOf: LiveOf, options:
   }
   return {
     objects: withMasks(unchanged ?? kept.objects, fields),
-    record: unchanged && recorded ? { ...recorded, chart: record.chart, inputs: record.inputs } : record,
+    record: unchanged && recorded ? { ...recorded, chart: record.chart } : record,
     event,
     isChanged: recorded ? !unchanged : event === 'install',
     notes: [...choiceNotes(kept.choices, kept.objects, liveOf), ...kept.notes],

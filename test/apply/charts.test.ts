@@ -354,6 +354,7 @@ test('a new input of a cipher or a buried hash stops the run, and other changes 
     '{{ $made := randAlphaNum (int .Values.length) }}',
     secret('auth', {
       made: '{{ $made }}',
+      found: '{{ dig "data" "found" (randAlpha 9 | b64enc) (lookup "v1" "Secret" "sealed" "auth") | b64dec }}',
       sealed: '{{ .Values.text | encryptAES "key" }}',
       sealedMade: '{{ encryptAES .Values.key $made }}',
       file: '{{ $made }} {{ htpasswd "me" .Values.password }}',
@@ -363,6 +364,7 @@ test('a new input of a cipher or a buried hash stops the run, and other changes 
   const withValues = (more) =>
     project.source({ web: { chart, chartValues: { length: 16, text: 'a', key: 'k', password: 'p', ...more } } });
   await withValues({}).apply();
+  await project.expectSettled();
   const { data } = await project.get('Secret', 'auth');
   await withValues({ length: 20 }).apply();
   expect((await project.get('Secret', 'auth')).data).toEqual(data);
