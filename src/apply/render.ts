@@ -155,7 +155,7 @@ export class Renderer {
 
   /** Always as a first install, so that the output moves with the source alone. */
   async #unsalted({ release, ...request }: ChartRequest, origin: Origin): Promise<Resource[]> {
-    const { withUnsaltedChart } = await import('../helm/later.js');
+    const { withUnsaltedChart } = await import('../helm/altered-chart.js');
     return withUnsaltedChart(release.chart, (chart) =>
       this.compilation.helm.render({ ...request, isUpgrade: false, release: { ...release, chart } }, origin),
     );
@@ -168,7 +168,7 @@ export class Renderer {
     if (!clock) return render(request);
     // A date function that is given no time reads the real clock, which shows itself only in another second.
     await sleep(Math.max(0, Math.ceil(use.renderedAt / 1000) * 1000 + 1 - Date.now()));
-    const { withLaterChart } = await import('../helm/later.js');
+    const { withLaterChart } = await import('../helm/altered-chart.js');
     const { release } = request;
     const later = withLaterChart(release.chart, CLOCK_SHIFT_SECONDS, (chart) =>
       render({ ...request, release: { ...release, chart } }),

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { create } from 'tar';
 import { expect, test } from 'vitest';
-import { withLaterChart } from '../../src/helm/later.js';
+import { withLaterChart } from '../../src/helm/altered-chart.js';
 import { writeTree } from '../support/files.js';
 
 const LATER = '(dateModify "5s" now)';
