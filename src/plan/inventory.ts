@@ -71,8 +71,8 @@ export interface Inventory {
 export const INVENTORY_LABEL = 'nyl/inventory';
 const DATA_KEY = 'inventory.json.gz';
 const MAX_SECRET_BYTES = 2 ** 20;
-/** What the server's answers add to an entry, compressed. */
-const CONFIRMATION_BYTES = 70;
+/** What the server's answers add to an entry, compressed, with room for a weaker zlib than this Node's. */
+const CONFIRMATION_BYTES = 90;
 
 export const inventorySelector = (owner: Owner) => `${INVENTORY_LABEL}=${ownerId(owner)}`;
 
