@@ -3,6 +3,7 @@ import { refOf } from '../kube/cluster.js';
 import { ApiError, hasStatus } from '../kube/errors.js';
 import { FIELD_MANAGER } from '../model/field-manager.js';
 import { type JsonObject, type Path, stringAt, valueAt } from '../model/json.js';
+import { builtInScope } from '../model/kinds.js';
 import { describeId } from '../model/resource.js';
 import type { Change } from '../plan/change.js';
 import { refusal } from '../plan/desired.js';
@@ -10,7 +11,7 @@ import { inheritedManagedFields } from '../plan/managed-fields.js';
 import { isAutomatic } from '../plan/manifest.js';
 import { isOurs, type Owner, ownerId, uidOf } from '../plan/owner.js';
 import { withValue } from '../plan/paths.js';
-import { rejectionError } from '../plan/rejection.js';
+import { isInvalid, rejectionError } from '../plan/rejection.js';
 import type { Target } from './target.js';
 import type { Waiter } from './wait.js';
 
@@ -96,6 +97,13 @@ const isEarly = (error: unknown) =>
     error.detail,
   );
 
+/** For a moment after a CRD has changed, the server still checks its instances against the old schema. */
+const mayHaveMetOldSchema = ({ isUnchecked, object }: Change, error: unknown) =>
+  isUnchecked === true &&
+  builtInScope(object.id) === undefined &&
+  error instanceof ApiError &&
+  (isInvalid(error) || error.detail.includes('failed to create typed patch object'));
+
 /** Carries out one change, and gives the object as the server has it then. */
 export async function write(target: Target, change: Change, waiter: Waiter): Promise<JsonObject> {
   await waiter.untilServed(refOf(change.body));
@@ -103,7 +111,7 @@ export async function write(target: Target, change: Change, waiter: Waiter): Pro
     const patience = { retries: 6, minTimeout: 100, signal: target.signal };
     return await pRetry(() => send(target, change, waiter), {
       ...patience,
-      shouldRetry: ({ error }) => isEarly(error),
+      shouldRetry: ({ error }) => isEarly(error) || mayHaveMetOldSchema(change, error),
     });
   } catch (error) {
     throw error instanceof ApiError ? rejectionError(change, error) : error;

@@ -186,7 +186,13 @@ describe('order and health', () => {
     };
     const project = bench.project('grow');
     await project.source(source('a')).apply();
+    // The server takes a moment to learn the field; here it always does.
+    const message = 'failed to create typed patch object: .b: field not declared in schema';
+    const answers = [{ status: 500, body: { kind: 'Status', message } }];
+    bench.proxy.intercept = ({ method, path, query }) =>
+      method === 'PATCH' && path.endsWith('/gadgets/one') && !query.dryRun ? answers.pop() : undefined;
     await project.source(source('b')).apply();
+    expect(answers).toEqual([]);
     expect((await project.get('Gadget', 'one')).b).toBe('x');
   });
 
