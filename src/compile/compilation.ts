@@ -1,7 +1,6 @@
 import type { Deployment } from '../config/deployment.js';
 import { Helm } from '../helm/helm.js';
-import type { ApplicationSettings, RenderedApplication } from '../model/application.js';
-import { allObjects } from '../model/application.js';
+import { type ApplicationSettings, allObjects, type RenderedApplication } from '../model/application.js';
 import { differingPointers } from '../model/differences.js';
 import { unlessRefused } from '../model/errors.js';
 import { memo } from '../model/memo.js';

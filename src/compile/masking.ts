@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto';
 import type { RenderedApplication } from '../model/application.js';
 import { isObject, type Json, type JsonObject, setOwn, valueAt } from '../model/json.js';
+import { once } from '../model/memo.js';
 import { MASK, type Redactor } from '../model/redactor.js';
 import { groupKind, keyOf, type Resource } from '../model/resource.js';
 import { SpelledNumber, STUB, type Value } from '../model/value.js';
@@ -60,9 +61,10 @@ function masked(real: Json, shadow: Json | undefined, redactor: Redactor): Json 
 }
 
 function maskResource(resource: Resource, shadow: Resource | undefined, redactor: Redactor): Resource {
-  const { yaml, summary } = resource;
-  if (shadow?.yaml === yaml && redactor.redactDistinctive(yaml) === yaml) return resource;
-  const { apiVersion, kind } = summary;
+  const yaml = once(() => resource.yaml);
+  const isUnmoved = shadow === resource || shadow?.yaml === yaml();
+  if (isUnmoved && (redactor.isEmpty || redactor.redactDistinctive(yaml()) === yaml())) return resource;
+  const { apiVersion, kind } = resource.summary;
   const body = masked(resource.body, shadow?.body, redactor) as JsonObject;
   return resource.withBody({ ...body, apiVersion, kind });
 }
