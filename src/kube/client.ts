@@ -1,17 +1,19 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import pRetry from 'p-retry';
 import { NylError } from '../model/errors.js';
 import { isObject, type Json, type JsonObject, stringAt, stringifyJson, tryParseJson } from '../model/json.js';
+import { once } from '../model/memo.js';
+import { withRetries } from '../model/retry.js';
 import type { Session } from '../model/session.js';
 import { unicodeEscape } from '../model/text.js';
-import type { HttpResponse, Transport } from '../system/transport.js';
+import type { HttpResponse } from '../system/exchange.js';
+import type { Transport } from '../system/transport.js';
 import type { Credential, Credentials } from './credentials.js';
 import { ApiError } from './errors.js';
 import type { Tunnel } from './ssh.js';
 
-export const MAX_CONCURRENT_REQUESTS = 32;
+export const MAX_CONCURRENT_REQUESTS = 64;
 const RETRY_MS = 30_000;
 // A server that has never answered is more likely misnamed than restarting.
 const FIRST_CONTACT_RETRY_MS = 2000;
@@ -106,12 +108,15 @@ export class Client {
   }
 
   async #persist(request: ApiRequest): Promise<string> {
-    const signal = request.signal ? AbortSignal.any([this.#closing.signal, request.signal]) : this.#closing.signal;
+    const signals = [this.#closing.signal, ...(request.signal ? [request.signal] : [])];
+    const throwIfAborted = () => signals.find(({ aborted }) => aborted)?.throwIfAborted();
+    const anySignal = once(() => AbortSignal.any(signals));
     const started = Date.now();
     const budget = request.retryMs ?? this.options.retryMs ?? RETRY_MS;
     let retryAfterMs = 0;
     const attempt = async () => {
-      if (retryAfterMs > 0) await sleep(retryAfterMs, undefined, { signal });
+      if (retryAfterMs > 0) await sleep(retryAfterMs, undefined, { signal: anySignal() });
+      throwIfAborted();
       const response = await this.#authenticated(request);
       if (response.status >= 200 && response.status < 300) return response.text;
       retryAfterMs = Math.min(Number(response.headers['retry-after']) * 1000 || 0, budget);
@@ -130,9 +135,9 @@ export class Client {
     };
     try {
       const backOff = { retries: Infinity, minTimeout: 50, maxTimeout: 4000, randomize: true };
-      return await pRetry(attempt, { ...backOff, shouldRetry, signal });
+      return await withRetries(attempt, () => ({ ...backOff, shouldRetry, signal: anySignal() }));
     } catch (error) {
-      signal.throwIfAborted();
+      throwIfAborted();
       throw error instanceof NylError ? error : this.#unreachable(error as Error);
     }
   }

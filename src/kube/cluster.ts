@@ -1,9 +1,9 @@
 import { randomInt } from 'node:crypto';
-import pRetry from 'p-retry';
 import { NylError } from '../model/errors.js';
 import { FIELD_MANAGER } from '../model/field-manager.js';
 import { isObject, type JsonObject, objectsAt, stringAt } from '../model/json.js';
 import { describeId, groupOf, type ResourceId } from '../model/resource.js';
+import { withRetries } from '../model/retry.js';
 import type { ApiRequest, Client } from './client.js';
 import { apiVersionOf, type Discovery, discover, type KindRef, type ServedKind, versionPath } from './discovery.js';
 import { hasStatus, isNotFound } from './errors.js';
@@ -153,9 +153,10 @@ export class Cluster {
     });
   }
 
-  /** Server-side apply. Unknown fields are errors. */
+  /** Server-side apply. Unknown fields are always errors in it. */
   apply(body: JsonObject, options: WriteOptions & { force?: boolean } = {}): Promise<JsonObject> {
-    const query = { ...writing(options), force: options.force ? 'true' : undefined };
+    // Any other setting makes the server parse the body again, only to find duplicate keys, which it cannot have.
+    const query = { ...writing(options), fieldValidation: 'Ignore', force: options.force ? 'true' : undefined };
     const contentType = 'application/apply-patch+yaml';
     return this.#write('apply', refOf(body), { ...options, method: 'PATCH', contentType, query, body });
   }
@@ -226,7 +227,11 @@ export class Cluster {
         if (isNotFound(error, ref.name) || (hasStatus(error, 404) && (await this.#isKindGone(ref)))) return undefined;
         throw error;
       });
-    return pRetry(attempt, { retries: 3, minTimeout: 100, shouldRetry: ({ error }) => hasStatus(error, 404) });
+    return withRetries(attempt, () => ({
+      retries: 3,
+      minTimeout: 100,
+      shouldRetry: ({ error }) => hasStatus(error, 404),
+    }));
   }
 
   async #isKindGone({ group, kind }: KindRef): Promise<boolean> {

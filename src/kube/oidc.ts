@@ -6,9 +6,10 @@ import { displayPath, NylError } from '../model/errors.js';
 import { type Json, stringAt, tryParseJson, valueAt } from '../model/json.js';
 import type { Session } from '../model/session.js';
 import { toBase64 } from '../model/text.js';
+import type { HttpRequest, HttpResponse } from '../system/exchange.js';
 import { readText } from '../system/files.js';
 import { isLoopback, proxyFor } from '../system/network.js';
-import { type HttpRequest, type HttpResponse, sendOnce } from '../system/transport.js';
+import { sendOnce } from '../system/transport.js';
 import { type ClusterAccess, readPem } from './kubeconfig.js';
 import { readOidcSettings, saveTokens, type Tokens } from './oidc-tokens.js';
 

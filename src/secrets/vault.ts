@@ -6,7 +6,8 @@ import { exactInteger, isObject, stringAt, tryParseJson, valueAt } from '../mode
 import type { VaultStore } from '../model/secret-store.js';
 import { during, type Session } from '../model/session.js';
 import { SpelledNumber, type Value, type ValueMap, valueIn } from '../model/value.js';
-import { type HttpResponse, sendOnce } from '../system/transport.js';
+import type { HttpResponse } from '../system/exchange.js';
+import { sendOnce } from '../system/transport.js';
 import { NoKeys } from './sops-file.js';
 import { type VaultConnection, vaultConnection } from './vault-connection.js';
 

@@ -1,15 +1,19 @@
-import http, { type ClientRequest, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
+import http, { type ClientRequest, type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { isIP } from 'node:net';
 import { checkServerIdentity, type PeerCertificate } from 'node:tls';
-import { gunzipSync } from 'node:zlib';
 import { NylError } from '../model/errors.js';
 import { memo } from '../model/memo.js';
+import {
+  ANSWER_TIMEOUT_MS,
+  CONNECT_TIMEOUT_MS,
+  type HttpRequest,
+  type HttpResponse,
+  timedOut,
+  toResponse,
+} from './exchange.js';
+import type { Http2Connection } from './http2.js';
 import { hostOf, portOf, systemAuthorities, tlsContext } from './network.js';
-
-const CONNECT_TIMEOUT_MS = 15_000;
-// The API server gives up on a request after 60 s, and then says why.
-const ANSWER_TIMEOUT_MS = 70_000;
 
 export interface Endpoint {
   server: URL;
@@ -27,21 +31,6 @@ export interface ClientCertificate {
   key?: string;
 }
 
-export interface HttpRequest {
-  method: string;
-  path: string;
-  headers: http.OutgoingHttpHeaders;
-  body?: string;
-  signal?: AbortSignal;
-}
-
-export interface HttpResponse {
-  status: number;
-  headers: IncomingHttpHeaders;
-  warnings: string[];
-  text: string;
-}
-
 async function readResponse(response: IncomingMessage): Promise<HttpResponse> {
   const chunks: Buffer[] = [];
   // Events cost far less than an async iterator, which shows in a thousand requests.
@@ -51,13 +40,7 @@ async function readResponse(response: IncomingMessage): Promise<HttpResponse> {
       .on('end', resolve)
       .on('error', reject),
   );
-  const bytes = Buffer.concat(chunks);
-  return {
-    status: response.statusCode ?? 0,
-    headers: response.headers,
-    warnings: response.headers.warning ? (response.headersDistinct.warning ?? []) : [],
-    text: (response.headers['content-encoding'] === 'gzip' ? gunzipSync(bytes) : bytes).toString(),
-  };
+  return toResponse(response.statusCode ?? 0, response.headers, response.rawHeaders, chunks);
 }
 
 /** The answer to `request`, or an `ETIMEDOUT` error if the connection or the server stays silent. */
@@ -65,7 +48,7 @@ function answerTo(request: ClientRequest, body: string | undefined): Promise<Htt
   let timer: NodeJS.Timeout | undefined;
   return new Promise<HttpResponse>((resolve, reject) => {
     const giveUp = (ms: number) => () => {
-      reject(Object.assign(new Error(`no answer in ${ms / 1000} s`), { code: 'ETIMEDOUT' }));
+      reject(timedOut(ms));
       request.destroy();
     };
     timer = setTimeout(giveUp(CONNECT_TIMEOUT_MS), CONNECT_TIMEOUT_MS);
@@ -92,19 +75,26 @@ async function proxyAgent(proxy: URL, { server, ca }: Endpoint, options: http.Ag
   });
 }
 
-/** Keep-alive connections to one server. It uses `node:https`, since undici is slow to load. */
+interface Pool {
+  options: https.RequestOptions & { agent: http.Agent };
+  http2?: Http2Connection;
+}
+
+/** Lasting connections to one server. It uses Node's own clients, since undici is slow to load. */
 export class Transport {
   /** A connection is bound to its client certificate, so a new certificate needs new connections. */
-  readonly #pools = new Map<string | undefined, Promise<https.RequestOptions & { agent: http.Agent }>>();
+  readonly #pools = new Map<string | undefined, Promise<Pool>>();
 
-  constructor(private readonly endpoint: Endpoint) {}
+  /** HTTP/2 takes a third less CPU time for many requests. It is not tried through a proxy. */
+  constructor(
+    private readonly endpoint: Endpoint,
+    private readonly triesHttp2 = true,
+  ) {}
 
   async send({ method, path, headers, body, signal }: HttpRequest, client: ClientCertificate): Promise<HttpResponse> {
-    const { server, tunnelPort } = this.endpoint;
-    const request = (server.protocol === 'http:' ? http : https).request({
-      ...(await memo(this.#pools, client.cert, () => this.#openPool(client))),
-      host: tunnelPort ? '127.0.0.1' : hostOf(server),
-      port: tunnelPort ?? portOf(server),
+    const { server } = this.endpoint;
+    const { options, http2 } = await memo(this.#pools, client.cert, () => this.#openPool(client));
+    const request = {
       path: server.pathname.replace(/\/$/, '') + path,
       method,
       headers: {
@@ -114,29 +104,38 @@ export class Transport {
         ...(body && { 'content-length': Buffer.byteLength(body) }),
       },
       signal,
-    });
-    return answerTo(request, body);
+    };
+    const overHttp1 = () =>
+      answerTo((server.protocol === 'http:' ? http : https).request({ ...options, ...request }), body);
+    return (await http2?.send({ ...request, body })) ?? overHttp1();
   }
 
   async close(): Promise<void> {
     for (const pool of await Promise.allSettled(this.#pools.values())) {
-      if (pool.status === 'fulfilled') pool.value.agent.destroy();
+      if (pool.status === 'rejected') continue;
+      pool.value.options.agent.destroy();
+      pool.value.http2?.close();
     }
   }
 
-  async #openPool(client: ClientCertificate) {
-    const { server, proxy, tlsServerName, insecure } = this.endpoint;
-    const options = { keepAlive: true };
-    const direct = server.protocol === 'http:' ? http.Agent : https.Agent;
+  async #openPool(client: ClientCertificate): Promise<Pool> {
+    const { server, proxy, tunnelPort, tlsServerName, insecure } = this.endpoint;
     const name = tlsServerName || hostOf(server);
-    return {
-      agent: proxy ? await proxyAgent(proxy, this.endpoint, options) : new direct(options),
+    const connection = {
+      host: tunnelPort ? '127.0.0.1' : hostOf(server),
+      port: tunnelPort ?? portOf(server),
       secureContext: this.#secureContext(client),
       rejectUnauthorized: !insecure,
       servername: isIP(name) ? '' : name,
       // Through a tunnel, the certificate must still be that of the real server.
       checkServerIdentity: (_: string, certificate: PeerCertificate) => checkServerIdentity(name, certificate),
     };
+    const isPlain = server.protocol === 'http:';
+    const lasting = { keepAlive: true };
+    const agent = proxy ? await proxyAgent(proxy, this.endpoint, lasting) : new (isPlain ? http : https).Agent(lasting);
+    const options = { ...connection, agent };
+    if (!this.triesHttp2 || proxy || isPlain) return { options };
+    return { options, http2: new (await import('./http2.js')).Http2Connection(connection) };
   }
 
   #secureContext({ cert, key }: ClientCertificate) {
@@ -162,6 +161,6 @@ export function sendOnce(
   client: ClientCertificate = {},
 ): Promise<HttpResponse> {
   const { origin, pathname, search } = endpoint.server;
-  const transport = new Transport({ ...endpoint, server: new URL(origin) });
+  const transport = new Transport({ ...endpoint, server: new URL(origin) }, false);
   return transport.send({ ...request, path: pathname + search }, client).finally(() => transport.close());
 }

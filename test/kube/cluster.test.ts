@@ -1,3 +1,4 @@
+import { execa } from 'execa';
 import fc from 'fast-check';
 import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { MAX_CONCURRENT_REQUESTS } from '../../src/kube/client.js';
@@ -49,6 +50,65 @@ describe('objects', () => {
     await expect(cluster.apply({ ...configMap('a'), apiVersion: 'v2' })).rejects.toBeInstanceOf(UnknownKindError);
   });
 
+  test('an apply refuses each unknown field that strict validation refuses', async () => {
+    const closed = crd('Closed', 'strict.example');
+    const embedded = {
+      type: 'object',
+      'x-kubernetes-embedded-resource': true,
+      'x-kubernetes-preserve-unknown-fields': true,
+    };
+    const spec = {
+      type: 'object',
+      properties: {
+        embedded,
+        list: { type: 'array', items: { type: 'object', properties: { a: { type: 'string' } } } },
+        empty: { type: 'object' },
+      },
+    };
+    closed.spec.versions[0].schema.openAPIV3Schema = { type: 'object', properties: { spec } };
+    for (const each of [closed, crd('Open', 'strict.example')]) await kube.apply(each);
+    const cluster = await open(kube);
+    await eventually(async () => {
+      const discovery = await cluster.refreshDiscovery();
+      for (const kind of ['Closed', 'Open']) discovery.require({ group: 'strict.example', kind });
+    });
+    const custom = (kind, rest) => ({ apiVersion: 'strict.example/v1', kind, metadata: { name: 'a' }, ...rest });
+    const inner = { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'a', typo: 1 } };
+    const bodies = [
+      configMap('a', {}, { typo: 1 }),
+      { ...configMap('a'), Data: {} },
+      { ...closed, spec: { ...closed.spec, versions: [{ ...closed.spec.versions[0], typo: 1 }] } },
+      {
+        ...closed,
+        spec: {
+          ...closed.spec,
+          versions: [{ ...closed.spec.versions[0], schema: { openAPIV3Schema: { type: 'object', typo: 1 } } }],
+        },
+      },
+      custom('Closed', { typo: 1 }),
+      ...[{ typo: 1 }, { list: [{ typo: 1 }] }, { empty: { typo: 1 } }, { embedded: inner }].map((spec) =>
+        custom('Closed', { spec }),
+      ),
+      ...['Closed', 'Open'].map((kind) => custom(kind, { metadata: { name: 'a', typo: 1 } })),
+    ];
+    const isRefused = (work) =>
+      work.then(
+        () => false,
+        () => true,
+      );
+    const strictly = (body) =>
+      execa(
+        'kubectl',
+        ['apply', '--server-side', '--force-conflicts', '--validate=strict', '--dry-run=server', '-f', '-'],
+        { input: JSON.stringify(body), env: kube.env },
+      );
+    const expected = await Promise.all(bodies.map((body) => isRefused(strictly(body))));
+    expect(expected.filter(Boolean).length).toBeGreaterThanOrEqual(8);
+    expect(
+      await Promise.all(bodies.map((body) => isRefused(cluster.apply(body, { dryRun: true, force: true })))),
+    ).toEqual(expected);
+  });
+
   test('a forbidden read is never taken as absent', async () => {
     const cluster = await open(await kube.account('own'));
     expect(await cluster.get({ ...CONFIG_MAP, namespace: 'own', name: 'none' })).toBeUndefined();
@@ -72,7 +132,7 @@ describe('objects', () => {
       await expect(cluster.delete({ ...CONFIG_MAP, name })).rejects.toThrow('cannot be');
   });
 
-  test('a long list is paged, over a bounded number of kept connections, and outlasts its continue token', async () => {
+  test('a long list is paged, over one connection, and outlasts its continue token', async () => {
     const { proxy } = shared;
     const namespace = await kube.namespace('many');
     const cluster = await open(proxy);
@@ -86,7 +146,7 @@ describe('objects', () => {
       metadata: expect.objectContaining({ name: 'n1' }),
     });
     expect(await cluster.list(CONFIG_MAP, { fieldSelector: 'metadata.name=none', metadataOnly: true })).toEqual([]);
-    expect(proxy.connections).toBeLessThanOrEqual(MAX_CONCURRENT_REQUESTS);
+    expect(proxy.connections).toBe(1);
 
     proxy.intercept = ({ query }) => query.continue && { status: 410, body: { kind: 'Status', reason: 'Expired' } };
     expect(await cluster.list(CONFIG_MAP, { namespace, labelSelector: 'name', metadataOnly: true })).toHaveLength(502);
@@ -144,11 +204,15 @@ describe('discovery', () => {
   });
 });
 
-describe('faults', () => {
+describe.for([1, 2])('faults over HTTP/%i', (version) => {
+  const shared = {};
+  beforeAll(async () => {
+    shared.proxy = await kube.proxy({ http2: version === 2 });
+  });
   const status = (code, message) => ({ status: code, body: { kind: 'Status', code, message } });
 
   async function failing(faults, settings = {}) {
-    const cluster = await open(shared.proxy, settings);
+    const cluster = await open(shared.proxy.reset(), settings);
     shared.proxy.reset().intercept = typeof faults === 'function' ? faults : () => faults.shift();
     return cluster;
   }
@@ -181,9 +245,9 @@ describe('faults', () => {
   test('a create whose answer is lost makes one object', async () => {
     const cluster = await failing(['drop-answer']);
     const { metadata } = await cluster.create(
-      configMap(undefined, {}, { generateName: 'once-', labels: { once: '' } }),
+      configMap(undefined, {}, { generateName: 'once-', labels: { once: `${version}` } }),
     );
-    expect(await cluster.list(CONFIG_MAP, { labelSelector: 'once' })).toMatchObject([{ metadata }]);
+    expect(await cluster.list(CONFIG_MAP, { labelSelector: `once=${version}` })).toMatchObject([{ metadata }]);
     await expect(cluster.create(configMap(metadata.name))).rejects.toMatchObject({ reason: 'AlreadyExists' });
   });
 

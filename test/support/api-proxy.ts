@@ -1,24 +1,26 @@
 import { once } from 'node:events';
+import { createSecureServer } from 'node:http2';
 import https from 'node:https';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /**
  * A loopback proxy in front of the test cluster, reached through `kubeconfig` (or `env`). A client that sends a token
- * is that token's user; any other is the administrator.
+ * is that token's user; any other is the administrator. Like the API server it speaks HTTP/2, unless `http2` is false.
  *
  * `requests` logs `{method, path, query, headers, body, status}`; `writes()` gives those that change something.
  * `delayMs` delays every request. `intercept`, which may be async, sees each request first and may return:
  * - `{status, body, headers}` to answer in the server's place;
- * - `'drop'` to cut the connection, or `'drop-answer'` to cut it after the server has acted.
+ * - `'drop'` to cut the request off, or `'drop-answer'` to cut it after the server has acted.
  */
-export async function startApiProxy(cluster) {
+export async function startApiProxy(cluster, { http2 = true } = {}) {
   const [ca, cert, key] = ['ca.crt', 'admin.crt', 'admin.key'].map(cluster.file);
   const asAdmin = new https.Agent({ ca, cert, key, keepAlive: true });
   const asCaller = new https.Agent({ ca, keepAlive: true });
 
   async function handle(request, response) {
-    const { method, headers } = request;
+    const { method } = request;
+    const headers = Object.fromEntries(Object.entries(request.headers).filter(([name]) => !name.startsWith(':')));
     const url = new URL(request.url, cluster.server);
     const body = await buffer(request);
     const query = Object.fromEntries(url.searchParams);
@@ -37,14 +39,23 @@ export async function startApiProxy(cluster) {
     const content = await buffer(answer);
     entry.status = answer.statusCode;
     if (fault === 'drop-answer') return request.socket.destroy();
-    response.writeHead(answer.statusCode, answer.rawHeaders).end(content);
+    const { connection, 'transfer-encoding': _, ...passed } = answer.headersDistinct;
+    response.writeHead(answer.statusCode, passed).end(content);
   }
 
-  const server = https.createServer({ cert: cluster.file('server.crt'), key: cluster.file('server.key') });
+  const server = (http2 ? createSecureServer : https.createServer)({
+    allowHTTP1: true,
+    cert: cluster.file('server.crt'),
+    key: cluster.file('server.key'),
+  });
   // An idle connection stays, so that `connections` does not depend on how busy the machine is.
   server.keepAliveTimeout = 0;
   server.on('request', (request, response) => handle(request, response).catch(() => response.destroy()));
-  server.on('connection', () => proxy.connections++);
+  const sockets = new Set();
+  server.on('connection', (socket) => {
+    proxy.connections++;
+    sockets.add(socket.on('close', () => sockets.delete(socket)));
+  });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const address = `https://127.0.0.1:${server.address().port}`;
   const kubeconfig = cluster.writeKubeconfig({ cluster: { server: address } });
@@ -60,8 +71,8 @@ export async function startApiProxy(cluster) {
     /** Forgets the log, the delay and the faults. */
     reset: () => Object.assign(proxy, { requests: [], connections: 0, delayMs: 0, intercept: undefined }),
     stop() {
-      server.close().closeAllConnections();
-      for (const agent of [asAdmin, asCaller]) agent.destroy();
+      server.close();
+      for (const each of [...sockets, asAdmin, asCaller]) each.destroy();
     },
   };
   return proxy;

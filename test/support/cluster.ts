@@ -161,7 +161,7 @@ class TestCluster {
   kubelet = () => this.#keep(startKubelet(this));
 
   /** See api-proxy.ts. It stops with the cluster at the latest. */
-  proxy = () => this.#keep(startApiProxy(this));
+  proxy = (options?) => this.#keep(startApiProxy(this, options));
 
   /** The answer to a request that stays open, such as a watch. */
   async stream(path, signal) {

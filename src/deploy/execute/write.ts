@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import pRetry from 'p-retry';
 import { refOf } from '../../kube/cluster.js';
 import { ApiError, hasStatus } from '../../kube/errors.js';
 import { comparable, onlyIfAbsent } from '../../model/applied.js';
@@ -9,6 +8,7 @@ import { type JsonObject, type Path, valueAt } from '../../model/json.js';
 import { builtInScope } from '../../model/kinds.js';
 import { idOf, isCreatedByCluster, resourceVersionOf, uidOf } from '../../model/objects.js';
 import { describeId } from '../../model/resource.js';
+import { withRetries } from '../../model/retry.js';
 import { withValue } from '../../model/tree.js';
 import { isAboutOldVersion, restatedManagedFields } from '../../plan/changes/api-version.js';
 import { type Change, hasGenerated, managerOf } from '../../plan/changes/change.js';
@@ -65,7 +65,7 @@ async function rewriteManagedFields(
     const resourceVersion = resourceVersionOf(live) ?? '';
     await cluster.patch(refOf(body), { metadata: { resourceVersion, managedFields } }, { signal });
   };
-  await pRetry(attempt, { minTimeout: 20, shouldRetry: ({ error }) => hasStatus(error, 409) });
+  await withRetries(attempt, () => ({ minTimeout: 20, shouldRetry: ({ error }) => hasStatus(error, 409) }));
 }
 
 /** A patch that removes the `clears`. It also sets the fields beside each, or the server would put the default back. */
@@ -148,10 +148,10 @@ export async function write(target: Target, planned: Change, waiter: Waiter): Pr
   const change = { ...planned, body: await target.schemas.resolveNulls(planned.body) };
   try {
     const patience = { retries: 6, minTimeout: 100, signal: target.signal };
-    const state = await pRetry(() => send(target, change, waiter), {
-      ...patience,
-      shouldRetry: ({ error }) => isTooEarly(error) || mayHaveMetOldSchema(change, error),
-    });
+    const mayPass = ({ error }: { error: Error }) => isTooEarly(error) || mayHaveMetOldSchema(change, error);
+    const attempt = () => send(target, change, waiter);
+    target.signal?.throwIfAborted();
+    const state = await withRetries(attempt, () => ({ ...patience, shouldRetry: mayPass }));
     target.writes?.set(change.object, 'written');
     return state;
   } catch (error) {

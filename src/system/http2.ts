@@ -1,0 +1,104 @@
+import { once } from 'node:events';
+import { type ClientHttp2Session, connect, type IncomingHttpHeaders } from 'node:http2';
+import { type ConnectionOptions, connect as connectTls, type TLSSocket } from 'node:tls';
+import {
+  ANSWER_TIMEOUT_MS,
+  CONNECT_TIMEOUT_MS,
+  type HttpRequest,
+  type HttpResponse,
+  timedOut,
+  toResponse,
+} from './exchange.js';
+
+// With the default of 64 kB, a large list would need a round trip for every 64 kB.
+const WINDOW_BYTES = 2 ** 28;
+// Node resets streams once the bodies that wait to be sent pass its default of 10 MB.
+const MAX_WAITING_MEGABYTES = 1024;
+
+const cutOff = (message: string) => Object.assign(new Error(message), { code: 'ECONNRESET' });
+
+/** A stream that HTTP/2 itself ended gets the code of a cut connection, since the same retries apply. */
+function asSocketError(error: NodeJS.ErrnoException): Error {
+  if (!error.code?.startsWith('ERR_HTTP2_')) return error;
+  return error.cause instanceof Error ? error.cause : cutOff(error.message);
+}
+
+async function exchange(session: ClientHttp2Session, request: HttpRequest): Promise<HttpResponse> {
+  const { method, path, body, signal } = request;
+  const { host, ...headers } = request.headers;
+  const stream = session.request(
+    { ':method': method, ':path': path, ':authority': host, ...headers },
+    { endStream: body === undefined, signal },
+  );
+  const chunks: Buffer[] = [];
+  const [answer, rawHeaders] = await new Promise<[IncomingHttpHeaders, string[]]>((resolve, reject) => {
+    const onClose = () => reject(cutOff('the answer was cut off'));
+    stream.on('error', reject).on('close', onClose);
+    stream.on('data', (chunk: Buffer) => chunks.push(chunk));
+    stream.on('response', (answer: IncomingHttpHeaders, _, rawHeaders: string[] = []) =>
+      stream.on('end', () => {
+        // Node also ends a stream that was cut short.
+        if (stream.rstCode || session.destroyed) return;
+        stream.off('close', onClose);
+        resolve([answer, rawHeaders]);
+      }),
+    );
+    // A live server answers before this, so the connection is dead for the other requests too.
+    stream.setTimeout(ANSWER_TIMEOUT_MS, () => session.destroy(timedOut(ANSWER_TIMEOUT_MS)));
+    if (body !== undefined) stream.end(body);
+  });
+  return toResponse(Number(answer[':status']), answer, rawHeaders, chunks);
+}
+
+/** One HTTP/2 connection for all requests to a server. It is made anew once it has ended. */
+export class Http2Connection {
+  /** Gives undefined if the server speaks only HTTP/1. */
+  #session: Promise<ClientHttp2Session | undefined> | undefined;
+  readonly #sockets = new Set<TLSSocket>();
+  #isClosed = false;
+
+  constructor(private readonly options: ConnectionOptions) {}
+
+  /** Undefined, with nothing sent, if the server speaks only HTTP/1. */
+  async send(request: HttpRequest): Promise<HttpResponse | undefined> {
+    try {
+      const session = await (this.#session ?? this.#reconnect());
+      return session && (await exchange(session, request));
+    } catch (error) {
+      throw asSocketError(error as Error);
+    }
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    for (const socket of this.#sockets) socket.destroy(cutOff('the connection was closed'));
+  }
+
+  #reconnect(): Promise<ClientHttp2Session | undefined> {
+    if (this.#isClosed) throw cutOff('the connection was closed');
+    const opening = this.#open();
+    const forget = () => {
+      if (this.#session === opening) this.#session = undefined;
+    };
+    // After a GOAWAY the requests under way go on. They also get any error of the session.
+    opening.then((session) => session?.on('goaway', forget).on('error', forget).on('close', forget), forget);
+    this.#session = opening;
+    return opening;
+  }
+
+  async #open(): Promise<ClientHttp2Session | undefined> {
+    const socket = connectTls({ ...this.options, ALPNProtocols: ['h2', 'http/1.1'] }).setKeepAlive(true, 1000);
+    this.#sockets.add(socket.on('close', () => this.#sockets.delete(socket)));
+    const timer = setTimeout(() => socket.destroy(timedOut(CONNECT_TIMEOUT_MS)), CONNECT_TIMEOUT_MS);
+    await once(socket, 'secureConnect').finally(() => clearTimeout(timer));
+    if (socket.alpnProtocol !== 'h2') return void socket.destroy();
+    // The address is not used: the socket is open, and each request names its host.
+    const session = connect('https://unused.invalid', {
+      createConnection: () => socket,
+      maxSessionMemory: MAX_WAITING_MEGABYTES,
+      settings: { enablePush: false, initialWindowSize: WINDOW_BYTES },
+    });
+    session.setLocalWindowSize(WINDOW_BYTES);
+    return session;
+  }
+}
