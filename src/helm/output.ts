@@ -5,7 +5,7 @@ import { type Origin, type ResourceText, type Summary, summarize } from '../mode
 import { compareText } from '../model/text.js';
 import { readLeniently } from '../model/yaml/lenient.js';
 import { readForeignYaml } from '../model/yaml/read.js';
-import { scanDocument } from './scan.js';
+import { scanDocument } from '../model/yaml/scan.js';
 
 /** One object of a chart's output, as plain data that the cache can hold. */
 export interface ChartObject extends ResourceText {

@@ -4,6 +4,7 @@ import { formatChain, formatLocation, type Location, type Step } from './errors.
 import type { GivenValues, Printed } from './given-values.js';
 import { isObject, type Json, type JsonObject, objectsAt, type Path, stringAt, valueAt } from './json.js';
 import { readForeignYaml } from './yaml/read.js';
+import { scanBody } from './yaml/scan.js';
 import { writeYaml } from './yaml/write.js';
 
 /** An object's identity. It has no version: the API server serves one object under all of them. */
@@ -171,7 +172,8 @@ export class Resource implements ResourceId {
   }
 
   get body(): JsonObject {
-    const parse = () => readForeignYaml(this.yaml, this.origin.chartFile ?? describeId(this))[0] as JsonObject;
+    const parse = (text = this.yaml) =>
+      scanBody(text) ?? (readForeignYaml(text, this.origin.chartFile ?? describeId(this))[0] as JsonObject);
     this.#body ??= this.#text?.parsed?.bodyOf(this.printable, parse) ?? parse();
     return this.#body;
   }

@@ -3,11 +3,11 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { releaseObjects, splitOutput } from '../../src/helm/output.js';
-import { scanDocument } from '../../src/helm/scan.js';
 import { toResources } from '../../src/model/manifest.js';
 import { Resource } from '../../src/model/resource.js';
 import { toStandardYaml } from '../../src/model/yaml/lenient.js';
 import { readForeignYaml } from '../../src/model/yaml/read.js';
+import { scanBody, scanDocument } from '../../src/model/yaml/scan.js';
 import { readCases } from '../support/files.js';
 import { configMap, origin } from './support.js';
 
@@ -24,6 +24,12 @@ const facts = (resources) =>
   }));
 
 const expectAsParser = (text) => expect(facts(split(text))).toEqual(facts(parsed(text)));
+
+async function readByKubectl(input) {
+  const patch = ['patch', '--local', '--type=merge', '--patch={}', '--output=json', '--filename=-'];
+  const { stdout } = await execa('kubectl', patch, { input });
+  return stdout.split(/^(?=\{$)/m).map((text) => JSON.parse(text));
+}
 
 const CRD = `apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -100,8 +106,6 @@ describe('the scanner', () => {
     ['anchors', 'apiVersion: v1\nkind: Secret\nx: &m\n  name: a\nmetadata: *m\n'],
     ['a merge', 'apiVersion: v1\nkind: Secret\nmetadata:\n  <<:\n    namespace: b\n  name: a\n'],
     ['duplicate keys', `${configMap('a: x')}metadata:\n  name: later\n`],
-    ['escapes', configMap('a: x', '"d\\x65mo"')],
-    ['a folded name', configMap('a: x', '>-\n    demo')],
     ['an end marker', `${configMap('a: x')}...\n`],
   ])('leaves %s to the parser', (_, text) => {
     expect(scanDocument(text)).toBeUndefined();
@@ -110,6 +114,9 @@ describe('the scanner', () => {
 
   test.each([
     ['an empty namespace', configMap('a: x', 'demo\n  namespace: ""')],
+    ['escapes', configMap('a: x', '"d\\x65mo"')],
+    ['a folded name', configMap('a: x', '>-\n    demo')],
+    ['a key that is a prototype', configMap('__proto__: {}')],
     ['a null namespace', configMap('a: x', 'demo\n  namespace:')],
     ['CRLF', `---\n${CRD}---\n${WORKLOAD}`.replaceAll('\n', '\r\n')],
     ['empty documents', `---\n---\n# nothing\n--- # more\n${configMap('a: x')}---\n\n---`],
@@ -131,9 +138,22 @@ describe('the scanner', () => {
       'a: "b\\\'c\\\\\'"#d',
     ];
     const input = bodies.map((body) => configMap(body)).join('---\n');
-    const patch = ['patch', '--local', '--type=merge', '--patch={}', '--output=json', '--filename=-'];
-    const { stdout } = await execa('kubectl', patch, { input });
-    expect(split(input).map(({ body }) => body)).toEqual(stdout.split(/^(?=\{$)/m).map((text) => JSON.parse(text)));
+    expect(split(input).map(({ body }) => body)).toEqual(await readByKubectl(input));
+  });
+
+  test('reads scalars of several lines as kubectl does', async () => {
+    const starts = ['|', '|-', '|+', '>', '>-', '>+', '|1\n       x', '>2+\n       x', 'a', '"', "'", '[a, "b", true]'];
+    const content = fc.constantFrom('', '', 'x', 'x y ', '# x', '- x', 'x\\', '\\n', "''", '1', 'k: v');
+    const line = fc.tuple(fc.nat(7), content).map(([indent, text]) => `\n${' '.repeat(indent)}${text}`);
+    const place = fc.constantFrom('a: ', 'a:\n  - ', 'a:\n    - b: ', 'a:\n    ');
+    const documents = fc
+      .tuple(place, fc.constantFrom(...starts), fc.array(line, { maxLength: 4 }), fc.constantFrom('', '\n  z: 1'))
+      .map(([at, start, lines, after]) =>
+        configMap(at + start + lines.join('') + (/^["']/.test(start) ? start : '') + after),
+      );
+    const scanned = fc.sample(documents, { seed: 7, numRuns: 3 * RUNS }).filter(scanBody);
+    expect(scanned.length).toBeGreaterThan(RUNS);
+    expect(scanned.map(scanBody)).toEqual(await readByKubectl(scanned.join('---\n')));
   });
 
   test('names the file of each document', () => {

@@ -1,16 +1,20 @@
-import type { Json, JsonObject } from '../model/json.js';
-import { memo } from '../model/memo.js';
-import type { ResourceText } from '../model/resource.js';
-import { MAX_NESTING } from '../model/yaml/read.js';
-import { resolvePlain } from '../model/yaml/scalars.js';
-import { writeYaml } from '../model/yaml/write.js';
+import { CST } from 'yaml';
+import { type Json, type JsonObject, setOwn } from '../json.js';
+import { memo } from '../memo.js';
+import type { ResourceText } from '../resource.js';
+import { MAX_NESTING } from './parse.js';
+import { resolvePlain } from './scalars.js';
+import { writeYaml } from './write.js';
 
 /** The keys to collect from a map, or from each map of a list. */
-type Wanted = ReadonlyMap<string, Wanted>;
+interface Wanted {
+  get(key: string): Wanted | undefined;
+}
 
 const want = (leaves: string[], branches: Record<string, Wanted> = {}): Wanted =>
   new Map([...leaves.map((key) => [key, new Map()] as const), ...Object.entries(branches)]);
 
+const EVERYTHING: Wanted = { get: () => EVERYTHING };
 const METADATA = want(['name', 'generateName', 'namespace'], { annotations: want(['helm.sh/hook']) });
 const HEADER = want(['apiVersion', 'kind', 'items'], {
   metadata: METADATA,
@@ -23,9 +27,10 @@ const KEY = new RegExp(
   'y',
 );
 const PLAIN = new RegExp(PLAIN_START, 'y');
-const BLOCK_HEADER = /[|>][-+]?([1-9]?)[-+]?(?: +#[^\n]*| *)\n/y;
+const BLOCK_HEADER = /([|>][-+]?([1-9]?)[-+]?)(?: +#[^\n]*| *)\n/y;
 const FLOW_ITEM = String.raw`(?:"[^"\\\n]*"|'[^'\n]*'|(?!(?:y|n|yes|no|on|off|e\d+)\b)[a-z/][\w./-]*)`;
 const SIMPLE_FLOW = new RegExp(String.raw`\{ *\}|\[ *(?:${FLOW_ITEM}(?:, *${FLOW_ITEM}){0,999} *)?\]`, 'iy');
+const FLOW_ITEMS = new RegExp(FLOW_ITEM, 'gi');
 const PLAIN_END = /[ \t]#|:[ \t]|:$|\t/;
 // Scalars whose type may depend on the YAML version, unless they are numbers that all versions read alike.
 const DISPUTED = /^(?:[-+.]{0,2}[\d_]|(?:y|n|yes|no|on|off|=|<<|e[-+]?\d+|[-+]?\.(?:inf|nan)?)$)/i;
@@ -49,6 +54,14 @@ const [SPACE, NEWLINE, HASH, DASH] = [32, 10, 35, 45];
 /** Thrown to leave a document to the full parser. */
 const UNUSUAL = Symbol('unusual');
 
+function refuse(): never {
+  throw UNUSUAL;
+}
+
+/** The text of a scalar with escapes or several lines. The scanner only finds where it ends. */
+const textOf = (token: CST.FlowScalar | CST.BlockScalar) => CST.resolveAsScalar(token, true, refuse).value;
+const PLACE = { offset: 0, indent: 0 };
+
 /** Walks the block YAML that charts print, line by line, and builds only the values that are wanted. */
 class Scanner {
   #at = 0;
@@ -64,10 +77,10 @@ class Scanner {
 
   constructor(readonly text: string) {}
 
-  document(): Scanned {
+  document(wanted: Wanted): Scanned {
     this.#enterLine(0);
     if (this.#column > 0) throw UNUSUAL;
-    const header = this.#column < 0 ? null : this.#map(HEADER, 0);
+    const header = this.#column < 0 ? null : this.#map(wanted, 0);
     if (this.#column >= 0) throw UNUSUAL;
     return { header, yaml: this.#respelled + this.text.slice(this.#copied), namespaceSlot: this.#slot };
   }
@@ -138,7 +151,7 @@ class Scanner {
       if (seen.size === seen.add(key).size) throw UNUSUAL;
       const part = wanted?.get(key);
       const value = this.#value(column, part, depth + 1);
-      if (part) found[key] = value;
+      if (part) setOwn(found, key, value);
       if (wanted === HEADER && value === 'CustomResourceDefinition') this.#skims = !ANY_DISPUTED.test(this.text);
       if (wanted === METADATA && key === 'name') {
         const offset = this.#column < 0 ? this.text.length : this.#lineStart;
@@ -174,10 +187,7 @@ class Scanner {
     const first = this.text[this.#at];
     if (first === '"' || first === "'") return this.#quoted(first, parent, wanted);
     if (first === '[' || first === '{') return this.#flow(wanted);
-    if (first !== '|' && first !== '>') return this.#plain(parent, wanted);
-    if (wanted) throw UNUSUAL;
-    this.#skipBlockScalar(parent);
-    return null;
+    return first === '|' || first === '>' ? this.#blockScalar(parent, wanted) : this.#plain(parent, wanted);
   }
 
   /** Moves past the rest of a line that holds at most a comment after `end`. */
@@ -190,19 +200,21 @@ class Scanner {
   #flow(wanted: Wanted | undefined): Json {
     const end = this.#match(SIMPLE_FLOW);
     const isMap = this.text[this.#at] === '{';
-    if (!end || (wanted && !isMap)) throw UNUSUAL;
+    if (!end) throw UNUSUAL;
+    const items = (wanted && this.text.slice(this.#at, end).match(FLOW_ITEMS)) ?? [];
     this.#finishLine(end);
-    return {};
+    return isMap ? {} : items.map((item) => (/^["']/.test(item) ? item.slice(1, -1) : resolvePlain(item)));
   }
 
   #quoted(quote: string, parent: number, wanted: Wanted | undefined): string {
     const { text } = this;
     const escaper = quote === '"' ? '\\' : "'";
     let end = this.#at + 1;
+    let isVerbatim = true;
     for (; text[end] !== quote || (escaper === quote && text[end + 1] === quote); end++) {
       if (end >= text.length) throw UNUSUAL;
       const special = text[end] === escaper || text[end] === '\n';
-      if (special && wanted) throw UNUSUAL;
+      if (special) isVerbatim = false;
       if (text[end] === escaper && text[end + 1] !== '\n') end++;
       else if (special && text[end] === '\n') {
         const next = this.#skipSpaces(end + 1);
@@ -212,7 +224,9 @@ class Scanner {
     const value = text.slice(this.#at + 1, end);
     if (GO_YAML_ONLY.test(value)) throw UNUSUAL;
     this.#finishLine(end + 1);
-    return value;
+    if (isVerbatim || !wanted) return value;
+    const type = quote === '"' ? 'double-quoted-scalar' : 'single-quoted-scalar';
+    return textOf({ ...PLACE, type, source: quote + value + quote });
   }
 
   #plain(parent: number, wanted: Wanted | undefined): Json {
@@ -225,10 +239,10 @@ class Scanner {
     }
     let end = start + source.length;
     while (this.#column > parent) {
-      if (wanted || this.text.slice(end, this.#at).includes('#')) throw UNUSUAL;
+      if (this.text.slice(end, this.#at).includes('#')) throw UNUSUAL;
       end = this.#at + this.#plainLine().length;
     }
-    return null;
+    return wanted ? textOf({ ...PLACE, type: 'scalar', source: this.text.slice(start, end) }) : null;
   }
 
   #plainLine(): string {
@@ -249,12 +263,13 @@ class Scanner {
     this.#copied = start + source.length;
   }
 
-  #skipBlockScalar(parent: number): void {
+  #blockScalar(parent: number, wanted: Wanted | undefined): Json {
     BLOCK_HEADER.lastIndex = this.#at;
     const header = BLOCK_HEADER.exec(this.text);
     if (!header) throw UNUSUAL;
-    let indent = header[1] ? parent + Number(header[1]) : undefined;
-    let line = BLOCK_HEADER.lastIndex;
+    let indent = header[2] ? parent + Number(header[2]) : undefined;
+    const start = BLOCK_HEADER.lastIndex;
+    let line = start;
     while (line < this.text.length) {
       const first = this.#skipSpaces(line);
       if (this.text.charCodeAt(first) !== NEWLINE) {
@@ -264,6 +279,9 @@ class Scanner {
       line = this.#lineAfter(first);
     }
     this.#enterLine(line);
+    if (!wanted) return null;
+    const props = [{ ...PLACE, type: 'block-scalar-header' as const, source: header[1] as string }];
+    return textOf({ ...PLACE, type: 'block-scalar', indent: parent, props, source: this.text.slice(start, line) });
   }
 }
 
@@ -277,12 +295,15 @@ export interface Scanned extends ResourceText {
  * and `yes` are respelled, so that every YAML reader takes them as Kubernetes does.
  * Returns undefined for all but ordinary block YAML: anchors, tags, duplicate keys and most flow style.
  */
-export function scanDocument(text: string): Scanned | undefined {
-  if (text.includes('\r')) return undefined;
+export function scanDocument(text: string, wanted = HEADER): Scanned | undefined {
+  if (text.includes('\r') || !text.endsWith('\n')) return undefined;
   try {
-    return new Scanner(text).document();
+    return new Scanner(text).document(wanted);
   } catch (error) {
     if (error === UNUSUAL) return undefined;
     throw error;
   }
 }
+
+/** All of such a document, as `readForeignYaml` gives it, in a tenth of the time. */
+export const scanBody = (text: string) => scanDocument(text, EVERYTHING)?.header ?? undefined;
