@@ -45,8 +45,10 @@ export async function renderWithLookup(
       (await ask(variant, { kinds, alter })).result ?? [];
     return { resources: result, reads, found, repeat };
   };
-  const steady = await ask({ ...request, pinning: undefined, guarded: true });
-  if (steady.result) return { ...(await online(undefined, Promise.resolve(steady))), isSteady: true };
+  // Where the real render is wanted, one run both makes it and shows whether it generates something.
+  const guarded = await ask({ ...request, pinning: undefined, guarded: true, watched: !request.pinning });
+  if (guarded.result)
+    return { ...(await online(undefined, Promise.resolve(guarded))), isSteady: !guarded.hasGenerated };
   try {
     return await online();
   } catch (error) {

@@ -3,7 +3,15 @@ import { type ChartFile, packChart } from '../system/chart-archive.js';
 import { withTemporaryFile } from '../system/files.js';
 import { withOneTemplate } from './one-template.js';
 import { pinnedFunctions } from './pinned/functions.js';
-import { GUARD_RULES, NEUTRAL_RULE, ORDER_RULES, PINNING_RULES, type Rule, rewriteAll } from './pinned/rewrite.js';
+import {
+  GUARD_RULES,
+  NEUTRAL_RULE,
+  ORDER_RULES,
+  PINNING_RULES,
+  type Rule,
+  rewriteAll,
+  WATCH_RULES,
+} from './pinned/rewrite.js';
 import type { Alterations } from './request.js';
 import { withFixedTestNames } from './test-names.js';
 import { unpackedFiles } from './unpack.js';
@@ -25,9 +33,9 @@ function rewritten(files: readonly ChartFile[], rules: readonly Rule[]) {
 /** How many calls of random functions the templates of a chart have. */
 export const countRandomCalls = (chart: string) => rewritten(unpackedFiles(chart), PINNING_RULES).sites;
 
-function rulesFor({ pinning, sortsKeys, guarded }: Alterations): Rule[] {
+function rulesFor({ pinning, sortsKeys, guarded, watched }: Alterations): Rule[] {
   if (pinning) return [...PINNING_RULES, ...(pinning.neutral ? [NEUTRAL_RULE] : [])];
-  return [...(sortsKeys ? ORDER_RULES : []), ...(guarded ? GUARD_RULES : [])];
+  return [...(sortsKeys ? ORDER_RULES : []), ...(guarded ? (watched ? WATCH_RULES : GUARD_RULES) : [])];
 }
 
 function withFunctions(files: ChartFile[], alterations: Alterations): ChartFile[] {

@@ -6,9 +6,9 @@ import type { Session } from '../model/session.js';
 import { Collector } from './batch/collector.js';
 import type { RenderCache, StoredObject } from './cache/render-cache.js';
 import { notePrinted } from './failure.js';
-import { featuresOfChart, withFeaturesOfValues } from './features.js';
+import { featuresOfChart, likelyKindsIn, withFeaturesOfValues } from './features.js';
 import { type ChartObject, releaseObjects } from './output.js';
-import { type ChartRequest, inputsOf, isAltered } from './request.js';
+import { type ChartRequest, inputsOf, isAltered, valuesText } from './request.js';
 import { Runner } from './run.js';
 import { hasFixedName } from './test-names.js';
 import type { ValueKeys } from './value-keys.js';
@@ -30,6 +30,8 @@ interface Render<T = StoredObject> {
 }
 
 const repeatable = ({ objects }: Render<ChartObject>) => ({ objects, isRepeatable: true });
+
+const asResult = (error: unknown) => (error instanceof NylError ? error : Promise.reject(error));
 
 const keyOf = (request: ChartRequest) => JSON.stringify([request.release.chart.path, inputsOf(request)]);
 
@@ -82,7 +84,7 @@ export class Helm {
 
   /**
    * A render whose `lookup` reads a cluster. A cached one is used only if its reads get the same answers again. Only a
-   * `guarded` request gives undefined, where `renderIfSteady` would.
+   * `guarded` request gives undefined, where `renderIfSteady` would. If it is `watched`, it may give the real render instead.
    */
   async renderWithLookup(
     request: ChartRequest,
@@ -98,13 +100,24 @@ export class Helm {
       const known = slots?.read(repeated.answers);
       if (known) return { ...repeated, result: await toResources(known.objects, repeated.result) };
     }
-    const fresh = await cluster.serve(async (lookupKubeconfig) => {
-      const run = this.#run({ ...request, lookupKubeconfig }, origin);
-      const objects = (await (request.guarded ? run.then(repeatable, unlessRefused) : run))?.objects;
-      return { objects, resources: await toResources(objects, lookupKubeconfig) };
-    });
-    slots?.write(fresh, fresh.result.objects);
-    return { ...fresh, result: fresh.result.resources };
+    const run = async (lookupKubeconfig: string) => {
+      const render = await this.#run({ ...request, lookupKubeconfig }, origin).catch(asResult);
+      if (render instanceof NylError) return { refusal: render };
+      return { objects: render.objects, resources: await toResources(render.objects, lookupKubeconfig) };
+    };
+    const quick = await cluster.serve(run, await this.#likelyKinds(request));
+    const fresh = quick.result.refusal && quick.hasLeftOutKinds ? await cluster.serve(run) : quick;
+    const { refusal, objects, resources } = fresh.result;
+    if (refusal && !request.guarded) throw refusal;
+    slots?.write(fresh, fresh.hasGenerated ? undefined : objects);
+    return { ...fresh, result: resources };
+  }
+
+  async #likelyKinds({ release, values }: ChartRequest): Promise<string[]> {
+    const { path } = release.chart;
+    const find = async () =>
+      likelyKindsIn((await this.#runner.filesOf(path)).map(({ content }) => content.toString('latin1')));
+    return [...(await this.remember('likely kinds', path, find)), ...likelyKindsIn([valuesText(values)])];
   }
 
   async #resources(objects: readonly StoredObject[], request: ChartRequest, origin: Origin): Promise<Resource[]> {

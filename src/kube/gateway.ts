@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import type { ChartLookup, Lookups } from '../model/chart.js';
+import { type ChartLookup, GENERATED_API, type Lookups } from '../model/chart.js';
 import type { LookupOptions } from '../model/desired.js';
 import { digestOf } from '../model/digest.js';
 import { isObject, type JsonObject, objectsAt, stringAt, stringifyJson } from '../model/json.js';
@@ -29,10 +29,15 @@ function refusal(code: number, reason: string, message: string): Answer {
   return { code, body: { apiVersion: 'v1', kind: 'Status', status: 'Failure', code, reason, message } };
 }
 
+/** Past this many requests for `GENERATED_API`, it is quicker to fail the copy and render the chart itself. */
+const MAX_REPORTS = 100;
+
 const NOT_FOUND = refusal(404, 'NotFound', 'the server could not find the requested resource');
 
 /** The cluster's answers by path. The renders that share them all see the same cluster. */
 export type Fetched = Map<string, Promise<JsonObject | undefined>>;
+
+type GatewayOptions = LookupOptions & { likelyKinds?: readonly string[] };
 
 /** Answers the requests of one run of Helm. */
 class Gateway {
@@ -46,11 +51,12 @@ class Gateway {
   readonly prefix = `/${randomUUID()}`;
   readonly #discovered = new Set<string>();
   readonly #laterRoots = new Map<string, Answer>();
+  #reports = 0;
 
   constructor(
     private readonly session: Session,
     private readonly cluster: Cluster,
-    private readonly options: LookupOptions,
+    private readonly options: GatewayOptions,
     private readonly fetched: Fetched,
   ) {}
 
@@ -58,14 +64,25 @@ class Gateway {
     if (this.fault) throw this.fault;
     const reads = sortedByKey(this.#reads);
     const found = sortedByKey(this.#found).flatMap(([, objects]) => objects);
-    return { result, reads: reads.map(([path]) => path), found, answers: digestOf(reads) };
+    return {
+      result,
+      reads: reads.map(([path]) => path),
+      found,
+      answers: digestOf(reads),
+      hasGenerated: this.#reports > 0,
+      hasLeftOutKinds: this.options.likelyKinds !== undefined && this.#laterRoots.size > 0,
+    };
   }
 
   async answer({ method, url = '' }: IncomingMessage): Promise<Answer> {
     const pathname = URL.parse(url, 'http://gateway')?.pathname;
     if (!pathname?.startsWith(`${this.prefix}/`)) return refusal(401, 'Unauthorized', 'Unauthorized');
     if (method !== 'GET') return refusal(405, 'MethodNotAllowed', 'a chart may only read from the cluster');
-    return this.read(pathname.slice(this.prefix.length));
+    const path = pathname.slice(this.prefix.length);
+    const { apiVersion, kind } = GENERATED_API;
+    if (!path.startsWith(`/apis/${apiVersion}`)) return this.read(path);
+    if (++this.#reports > MAX_REPORTS) return refusal(403, 'Forbidden', 'the chart generates too much to be watched');
+    return path.endsWith(apiVersion) ? { code: 200, body: resourceList(apiVersion, [], [kind]) } : NOT_FOUND;
   }
 
   async read(path: string): Promise<Answer> {
@@ -134,7 +151,11 @@ class Gateway {
     this.#discovered.add(path);
     if (isFirst) return documentOf(this.options.capabilities.apiVersions);
     const discovery = await this.cluster.discovery();
-    return memo(this.#laterRoots, path, () => documentOf([...this.#expected, ...discovery.capabilities.apiVersions]));
+    return memo(this.#laterRoots, path, () => {
+      const likely = this.options.likelyKinds && new Set(this.options.likelyKinds);
+      const isShown = (api: string) => likely?.has(api.slice(api.lastIndexOf('/') + 1)) ?? true;
+      return documentOf([...this.#expected, ...discovery.capabilities.apiVersions].filter(isShown));
+    });
   }
 
   async #resources(apiVersion: string): Promise<Answer> {
@@ -171,7 +192,7 @@ class Gateway {
 export async function withLookupGateway<T>(
   session: Session,
   cluster: Cluster,
-  options: LookupOptions,
+  options: GatewayOptions,
   render: (kubeconfig: string) => Promise<T>,
   fetched: Fetched = new Map(),
 ): Promise<Lookups<T>> {
@@ -198,7 +219,7 @@ export async function withLookupGateway<T>(
 
 export function chartLookup(session: Session, cluster: Cluster, options: LookupOptions, fetched: Fetched): ChartLookup {
   return {
-    serve: (render) => withLookupGateway(session, cluster, options, render, fetched),
+    serve: (render, likelyKinds) => withLookupGateway(session, cluster, { ...options, likelyKinds }, render, fetched),
     async repeat(reads) {
       const gateway = new Gateway(session, cluster, options, fetched);
       session.redactor.lookedUp.set(gateway.prefix, gateway.secrets);

@@ -48,12 +48,22 @@ export interface Lookups<T> {
   found: JsonObject[];
   /** A digest of all that the chart was told. */
   answers: string;
+  /** The chart looked up `GENERATED_API`. */
+  hasGenerated: boolean;
+  /** Helm asked which kinds there are, and was told only of the likely ones. That may be why it failed. */
+  hasLeftOutKinds: boolean;
 }
+
+/** A copy of a chart looks this up to say that a random or clock function has run. */
+export const GENERATED_API = { apiVersion: 'generated.nyl/v1', kind: 'Value' };
 
 /** A cluster as one render of a chart sees it. */
 export interface ChartLookup {
-  /** Runs Helm once, with a kubeconfig through which its `lookup` can read the cluster. */
-  serve<T>(render: (kubeconfig: string) => Promise<T>): Promise<Lookups<T>>;
+  /**
+   * Runs Helm once, with a kubeconfig through which its `lookup` can read the cluster. Helm reads the list of all kinds
+   * again for each object that the chart prints, so it is quicker if that list has only the `likelyKinds`.
+   */
+  serve<T>(render: (kubeconfig: string) => Promise<T>, likelyKinds?: readonly string[]): Promise<Lookups<T>>;
   /** Makes the reads of an earlier render again. The result stands for that render's kubeconfig. */
   repeat(reads: readonly string[]): Promise<Lookups<string>>;
 }

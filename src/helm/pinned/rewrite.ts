@@ -1,6 +1,7 @@
 // Turns each call of a function that is random or reads the clock into a call of a template of nyl's own:
 // `F ARGS` becomes `list "F" SITE ARGS | include "nyl.call"`, which also works after a pipe.
 // The patterns mean the same in JavaScript and in Go, because Helm applies them to the text that `tpl` runs.
+import { GENERATED_API } from '../../model/chart.js';
 
 const STRING = String.raw`"(?:[^"\\\n]|\\.)*"|\x60[^\x60]*\x60|'(?:[^'\\\n]|\\.)+'`;
 const MAX_PARENTHESES = 10;
@@ -48,12 +49,12 @@ export const TIME_LAYOUT = '2006-01-02T15:04:05.999999999Z07:00';
 /** Go gives the entries of a map in any order. */
 export const ORDER_RULES = [command('keys|values', ' | fromJsonArray'), command('tpl')];
 
-const RANDOM_RULES = [
+const RANDOM_COMMANDS = [
   command('randAlphaNum|randAlpha|randAscii|randNumeric|randBytes|shuffle|bcrypt|htpasswd|encryptAES|genPrivateKey'),
   command('randInt', ' | atoi'),
   command('gen(?:CA|SelfSignedCert|SignedCert)(?:WithKey)?', ' | fromJson'),
-  operand('uuidv4'),
 ];
+const RANDOM_RULES = [...RANDOM_COMMANDS, operand('uuidv4')];
 
 const DATE_RULE = command('dateInZone|date_in_zone|htmlDateInZone|htmlDate|date|ago|durationRound');
 
@@ -65,17 +66,33 @@ export const PINNING_RULES = [
   ...ORDER_RULES,
 ];
 
-// `toDate` uses the local time zone. The last three are here for the calls that no earlier rule has taken.
-const UNREPEATABLE = [...RANDOM_RULES, DATE_RULE]
+const UNREPEATABLE_OPERANDS = 'uuidv4|now';
+// `toDate` uses the local time zone.
+const UNREPEATABLE_COMMANDS = [...RANDOM_COMMANDS, DATE_RULE]
   .map(({ names }) => names)
-  .concat('now|toDate|mustToDate|getHostByName', 'keys|values|tpl')
+  .concat('toDate|mustToDate|getHostByName|keys|values')
   .join('|');
+const UNREPEATABLE = `${UNREPEATABLE_COMMANDS}|${UNREPEATABLE_OPERANDS}|tpl`;
 
-/** Whatever its arguments are, `fail` ends the render, and no template can catch that. */
-export const GUARD_RULES: Rule[] = [
-  command('keys', ' | fromJsonArray', END_IN_SORT),
-  command('tpl'),
-  { names: UNREPEATABLE, pattern: String.raw`${BEFORE}(?:${UNREPEATABLE})\b`, replacement: '$1fail' },
+const REPEATABLE_RULES = [command('keys', ' | fromJsonArray', END_IN_SORT), command('tpl')];
+
+/** Takes the calls that no earlier rule has. Whatever its arguments are, `fail` ends the render, and nothing catches that. */
+const FAIL_RULE = { names: UNREPEATABLE, pattern: String.raw`${BEFORE}(?:${UNREPEATABLE})\b`, replacement: '$1fail' };
+
+export const GUARD_RULES: Rule[] = [...REPEATABLE_RULES, FAIL_RULE];
+
+/** Passes on the piped value as it is, after a `lookup` that tells nyl of the call. */
+const REPORT = `| list (lookup "${GENERATED_API.apiVersion}" "${GENERATED_API.kind}" "" "any") | last`;
+/** Hides a call that has been rewritten from the rules, until the last one takes it off. */
+const DONE = 'nyl_done_';
+
+/** Each call stays what it is, and is reported. */
+export const WATCH_RULES: Rule[] = [
+  ...REPEATABLE_RULES,
+  { ...command(UNREPEATABLE_COMMANDS), replacement: `$1${DONE}$2$3 ${REPORT}$4` },
+  { ...operand(UNREPEATABLE_OPERANDS), replacement: `$1(${DONE}$2 ${REPORT})` },
+  FAIL_RULE,
+  { names: String.raw`${DONE}\w+`, pattern: `${BEFORE}${DONE}`, replacement: '$1' },
 ];
 
 /** For `Pinning.neutral`. */
