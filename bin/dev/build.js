@@ -43,7 +43,8 @@ async function buildCommand() {
     input: 'src/cli/main.ts',
     plugins: [commanderWithoutProcesses],
     write: false,
-    output: { format: 'cjs', minify: !process.argv.includes('--readable'), dynamicImportInCjs: false },
+    // One other character would make V8 decode and keep a whole chunk with two bytes for each.
+    output: { format: 'cjs', charset: 'ascii', minify: !process.argv.includes('--readable'), dynamicImportInCjs: false },
   });
   const bytecodeDir = join(dist, 'cli', `${process.version}-${process.platform}-${process.arch}`);
   mkdirSync(bytecodeDir, { recursive: true });

@@ -14,4 +14,4 @@ async function fail(error: unknown): Promise<never> {
 }
 
 process.on('uncaughtException', (error) => fail(new Error(error.name)));
-createProgram().parseAsync().catch(fail);
+createProgram(process.argv[2]).parseAsync().catch(fail);

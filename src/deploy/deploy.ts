@@ -151,8 +151,11 @@ export async function diff(target: Target, selection: Selection): Promise<Report
 /** A plan on its way to step 5. It throws if the plan has a refusal. */
 export function prepareRun(target: Target, plan: Plan, inventories: Inventories): Prepared<DeployResult, Report> {
   throwAll(refusalsOf(plan));
+  const writes = writesAnything(plan, inventories);
+  // Git can answer while the plan is shown and the Lease is taken. Whoever needs the answer gets its error.
+  if (writes) target.provenance?.().catch(() => {});
   return {
-    writes: writesAnything(plan, inventories),
+    writes,
     stateNamespace: namespaceCreatedBy(plan, target.store.namespace),
     toConfirm: () => ifChanged(toDeployResult(plan, resultContext(target))),
     unlock: (version) => endLockout(target, plan, version),

@@ -41,7 +41,7 @@ export interface TargetOptions extends RunOptions {
   context?: string;
   /** An absolute path. */
   kubeconfig?: string;
-  /** Asked only if a revision is stored. */
+  /** Asked only if something is written. It must give the same answer each time. */
   provenance?(): Promise<Provenance>;
   signal?: AbortSignal;
 }

@@ -19,6 +19,8 @@ interface Answer {
   code: number;
   body: JsonObject;
   contentType?: string;
+  /** Helm may keep it on disk for the rest of its run. */
+  isLasting?: boolean;
 }
 
 const AGGREGATED = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
@@ -154,7 +156,10 @@ class Gateway {
     return memo(this.#laterRoots, path, () => {
       const likely = this.options.likelyKinds && new Set(this.options.likelyKinds);
       const isShown = (api: string) => likely?.has(api.slice(api.lastIndexOf('/') + 1)) ?? true;
-      return documentOf([...this.#expected, ...discovery.capabilities.apiVersions].filter(isShown));
+      return {
+        ...documentOf([...this.#expected, ...discovery.capabilities.apiVersions].filter(isShown)),
+        isLasting: true,
+      };
     });
   }
 
@@ -198,8 +203,9 @@ export async function withLookupGateway<T>(
 ): Promise<Lookups<T>> {
   const gateway = new Gateway(session, cluster, options, fetched);
   const server = createServer(async (request, response) => {
-    const { code, body, contentType = 'application/json' } = await gateway.answer(request);
-    response.writeHead(code, { 'content-type': contentType }).end(stringifyJson(body));
+    const { code, body, contentType = 'application/json', isLasting } = await gateway.answer(request);
+    const headers = { 'content-type': contentType, 'cache-control': isLasting ? 'max-age=3600' : 'no-store' };
+    response.writeHead(code, headers).end(stringifyJson(body));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const address = `http://127.0.0.1:${(server.address() as AddressInfo).port}${gateway.prefix}`;

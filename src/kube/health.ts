@@ -3,8 +3,8 @@
 // waited for; a condition about an earlier generation does not count.
 
 import { type JsonObject, objectsAt, stringAt, valueAt } from '../model/json.js';
-import { annotationOf, WAIT_FOR } from '../model/objects.js';
-import { groupKind, groupOf } from '../model/resource.js';
+import { annotationOf } from '../model/objects.js';
+import { groupKind, groupOf, WAIT_FOR } from '../model/resource.js';
 import { plural } from '../model/text.js';
 import { causeInPod } from './causes.js';
 import { explain, failed, type Health, isStale, progressing, READY, UNSEEN } from './conditions.js';

@@ -1,6 +1,6 @@
 import { NylError } from '../model/errors.js';
 import { type JsonObject, objectsAt, stringAt, valueAt } from '../model/json.js';
-import { WAIT_FOR } from '../model/objects.js';
+import { WAIT_FOR } from '../model/resource.js';
 import { parseWaitFor, type WaitFor } from '../model/wait-for.js';
 import { explain, failed, type Health, isStale, progressing, READY, UNSEEN } from './conditions.js';
 

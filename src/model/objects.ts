@@ -3,7 +3,7 @@
 import type { JsonObject, Path } from './json.js';
 import { stringAt, valueAt } from './json.js';
 import type { ResourceId } from './resource.js';
-import { groupKind, groupOf } from './resource.js';
+import { groupKind, groupOf, WAIT_FOR } from './resource.js';
 
 export function idOf(object: JsonObject): ResourceId {
   return {
@@ -22,9 +22,6 @@ export const namespaceId = (name: string): ResourceId => ({ group: '', kind: 'Na
 /** The cluster puts these into each new namespace. */
 export const isCreatedByCluster = ({ kind, name }: ResourceId) =>
   ['ServiceAccount/default', 'ConfigMap/kube-root-ca.crt'].includes(`${kind}/${name}`);
-
-/** The annotation that replaces an object's readiness rule. */
-export const WAIT_FOR = 'nyl/wait-for';
 
 export const labelOf = (object: JsonObject, label: string) => stringAt(object, 'metadata', 'labels', label);
 export const annotationOf = (object: JsonObject, name: string) => stringAt(object, 'metadata', 'annotations', name);

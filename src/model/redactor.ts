@@ -2,7 +2,7 @@ import { displayPath, type Location, NylError } from './errors.js';
 import { POSITION, PublicText, spansOf, wordsOf } from './public-text.js';
 import { quotations, spellings } from './spellings.js';
 import { withoutGuessesAt } from './suggest.js';
-import { MASK, replaceSpans, type Span, TextSearch } from './text-search.js';
+import { DISTINCTIVE_LENGTH, MASK, replaceSpans, type Span, TextSearch } from './text-search.js';
 import { isStubbed, isUnknown, SpelledNumber, type Value } from './value.js';
 
 export { MASK };
@@ -117,6 +117,10 @@ export class Redactor {
 
   /** Leaves secrets such as `no`, `80` or `postgres`, which data also holds by chance. */
   redactDistinctive(text: string): string {
+    const searches = [this.#derivedSearch, this.#secretSearch, this.#encodedWordSearch];
+    // A plan asks this of every key and value.
+    if (text.length < DISTINCTIVE_LENGTH || searches.every((search) => search.findDistinctive(text).length === 0))
+      return text;
     return this.#maskDistinctive(this.#maskDerived(text, this.#derivedSearch.findDistinctive(text)));
   }
 

@@ -58,7 +58,12 @@ export interface Summary {
   /** The events of its `helm.sh/hook` annotation. */
   hooks: readonly string[];
   defines?: DefinedKind;
+  /** It has the annotation `nyl/wait-for`. */
+  hasWaitFor?: true;
 }
+
+/** The annotation that replaces an object's readiness rule. */
+export const WAIT_FOR = 'nyl/wait-for';
 
 export interface ResourceText {
   /** One document, without `---`, ending in a newline. */
@@ -98,6 +103,7 @@ export function summarize(body: JsonObject): Summary {
     name: stringAt(body, 'metadata', 'name') ?? '',
     namespace: stringAt(body, 'metadata', 'namespace') || undefined,
     hooks: hookEvents(stringAt(body, 'metadata', 'annotations', 'helm.sh/hook')),
+    hasWaitFor: valueAt(body, 'metadata', 'annotations', WAIT_FOR) === undefined ? undefined : true,
     defines: isCrd(apiVersion, kind) ? definedKind(body) : undefined,
   };
 }

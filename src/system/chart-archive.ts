@@ -1,6 +1,8 @@
 import { posix } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { Header, Parser, Pax, type ReadEntry } from 'tar';
+import type { ReadEntry } from 'tar';
+import { Header } from 'tar/header';
+import { Pax } from 'tar/pax';
 import { chartTooLarge, MAX_CHART_BYTES } from './chart-files.js';
 
 export interface ChartFile {
@@ -41,6 +43,8 @@ export class ChartArchiveReader {
     };
     const tarball = this.#gunzip(bytes);
     if (!tarball) return undefined;
+    // Loading it takes 5 ms, which an edit of a chart in a folder need not wait for.
+    const { Parser }: typeof import('tar/parse') = require('tar/parse');
     // The parser calls back before `end` returns.
     new Parser({ strict: true, onReadEntry }).on('error', () => (isDamaged = true)).end(tarball);
     return isDamaged ? undefined : { folder, files: [...contents].map(([path, content]) => ({ path, content })) };

@@ -1,6 +1,7 @@
 import { type Dirent, readdirSync, type Stats, statSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { displayPath, NylError } from '../model/errors.js';
+import { memo } from '../model/memo.js';
 import { compareText, escapeRegExp } from '../model/text.js';
 import { pathKind, readText } from './files.js';
 
@@ -35,10 +36,17 @@ function anyOf(rules: readonly RegExp[]): Ignores {
   return (path, isFolder) => pattern.test(isFolder ? `/${path}/` : `/${path}`);
 }
 
+/** Most charts have the .helmignore that `helm create` wrote. */
+const rulesByContent = new Map<string, Ignores>();
+
 function readRules(dir: string): Ignores {
   const file = join(dir, '.helmignore');
-  const lines = pathKind(file) === 'file' ? readText(file).split('\n') : [];
-  const rules = [...lines, 'templates/.?*'].flatMap((text, at) => {
+  const content = pathKind(file) === 'file' ? readText(file) : '';
+  return memo(rulesByContent, content, () => parseRules(content, file));
+}
+
+function parseRules(content: string, file: string): Ignores {
+  const rules = [...content.split('\n'), 'templates/.?*'].flatMap((text, at) => {
     try {
       return BLANK_OR_COMMENT.test(text) ? [] : [parseRule(text)];
     } catch {

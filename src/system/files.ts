@@ -102,7 +102,7 @@ export async function withTemporaryFile<T>(
   content: string | Uint8Array,
   work: (path: string) => Promise<T>,
 ): Promise<T> {
-  const path = join(tmpdir(), `nyl-${crypto.randomUUID()}.${extension}`);
+  const path = join(tmpdir(), `nyl-${process.getBuiltinModule('node:crypto').randomUUID()}.${extension}`);
   writeFileSync(path, content, { mode: 0o600, flag: 'wx' });
   try {
     return await work(path);

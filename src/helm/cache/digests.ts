@@ -10,6 +10,7 @@ import type { SealedStore } from './store.js';
 // Longer than a tick of any file system's clock.
 const SETTLED_MS = 3000;
 const SMALLEST_REAL_PROGRAM = 8 * 2 ** 20;
+const BUILD_ID_WITHIN_BYTES = 32 * 1024;
 const chunk = Buffer.allocUnsafe(2 ** 20);
 
 function hashFiles(root: string, files: readonly ListedFile[]): string {
@@ -45,6 +46,17 @@ export function contentDigest(store: SealedStore, root: string): string {
   return digest;
 }
 
+/** Go writes four hashes near the start of a program. The last is that of its content, so it need not be read whole. */
+function goBuildId(program: string): string | undefined {
+  const descriptor = openSync(program, 'r');
+  try {
+    const size = readSync(descriptor, chunk, 0, BUILD_ID_WITHIN_BYTES, 0);
+    return /(?:[\w-]{20}\/){3}[\w-]{20}/.exec(chunk.toString('latin1', 0, size))?.[0];
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
 /** Tells one build of a program from another. A script or a version manager's shim may start any, so it is asked which. */
 export async function programIdentity(
   store: SealedStore,
@@ -53,7 +65,7 @@ export async function programIdentity(
   askVersion = ['version'],
 ): Promise<string> {
   const real = realpathSync.native(program);
-  const digest = contentDigest(store, real);
   const isReal = basename(real).startsWith(name) && (filesAt(real)[0]?.stats.size ?? 0) > SMALLEST_REAL_PROGRAM;
-  return isReal ? digest : digest + (await runProgram(store.session, program, askVersion)).stdout;
+  if (isReal) return goBuildId(real) ?? contentDigest(store, real);
+  return contentDigest(store, real) + (await runProgram(store.session, program, askVersion)).stdout;
 }

@@ -14,6 +14,7 @@ const LEAST_COUNTED_BYTES = 16 * 1024;
 const CIPHER = 'aes-256-gcm';
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
+const PIECE_BYTES = 64 * 1024;
 
 const hmac = (key: string | Buffer, text: string) => createHmac('sha256', key).update(text).digest();
 
@@ -50,9 +51,13 @@ export class SealedStore {
       const sealed = readFileSync(file);
       const decipher = createDecipheriv(CIPHER, this.#sealingKey, sealed.subarray(0, NONCE_BYTES));
       decipher.setAAD(Buffer.from(name)).setAuthTag(sealed.subarray(-TAG_BYTES));
-      const plain = decipher.update(sealed.subarray(NONCE_BYTES, -TAG_BYTES));
+      const content = sealed.subarray(NONCE_BYTES, -TAG_BYTES);
+      // In pieces and in place, since Node would allocate the whole twice more.
+      for (let at = 0; at < content.length; at += PIECE_BYTES) {
+        content.set(decipher.update(content.subarray(at, at + PIECE_BYTES)), at);
+      }
       decipher.final();
-      value = deserialize(plain);
+      value = deserialize(content);
       // `trim` takes this as the time of the last use.
       utimesSync(file, new Date(), new Date());
     } catch {

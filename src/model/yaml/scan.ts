@@ -15,7 +15,7 @@ const want = (leaves: string[], branches: Record<string, Wanted> = {}): Wanted =
   new Map([...leaves.map((key) => [key, new Map()] as const), ...Object.entries(branches)]);
 
 const EVERYTHING: Wanted = { get: () => EVERYTHING };
-const METADATA = want(['name', 'generateName', 'namespace'], { annotations: want(['helm.sh/hook']) });
+const METADATA = want(['name', 'generateName', 'namespace'], { annotations: want(['helm.sh/hook', 'nyl/wait-for']) });
 const HEADER = want(['apiVersion', 'kind', 'items'], {
   metadata: METADATA,
   spec: want(['group', 'scope'], { names: want(['kind']), versions: want(['name', 'served']) }),
