@@ -1,10 +1,11 @@
 // The contract between ArgoCD and nyl: the plugin's manifest, its parameters and the build environment.
-import { basename, dirname, join, posix } from 'node:path';
+
+import { basename, dirname, posix } from 'node:path';
 import type { Capabilities } from '../model/chart.js';
 import { NylError } from '../model/errors.js';
 import { isObject, type JsonObject, objectsAt } from '../model/json.js';
 import { suggestion } from '../model/suggest.js';
-import { pathKind } from '../system/files.js';
+import { checkoutOf } from '../system/files.js';
 
 export const PLUGIN_NAME = 'nyl';
 
@@ -86,12 +87,6 @@ function readParameters(json: string): Parameters {
     if (error instanceof NylError) throw error;
     throw new NylError('ARGOCD_APP_PARAMETERS is not JSON', { hint: 'ArgoCD sets it; see docs/argocd.md' });
   }
-}
-
-/** The Git checkout that holds `dir`. */
-export function checkoutOf(dir: string): string | undefined {
-  if (pathKind(join(dir, '.git'))) return dir;
-  return dirname(dir) === dir ? undefined : checkoutOf(dirname(dir));
 }
 
 /** The plugin gets no `.git`. It starts in the source path, of which ArgoCD may have sent only the last part. */

@@ -4,10 +4,10 @@ import type { Compilation } from '../compile/compilation.js';
 import type { Deployment } from '../config/deployment.js';
 import { displayPath, NylError } from '../model/errors.js';
 import type { Session } from '../model/session.js';
-import { escapes, pathKind } from '../system/files.js';
+import { checkoutOf, escapes, pathKind } from '../system/files.js';
 import { findProgram, runProgram } from '../system/programs.js';
 import { checkValuesFile, pathsOf, VAULT_LOGIN } from './confinement.js';
-import { checkoutOf, type Parameters, pluginVariable } from './plugin.js';
+import { type Parameters, pluginVariable } from './plugin.js';
 import type { PluginRendering } from './rendering.js';
 
 export interface SourceOptions {

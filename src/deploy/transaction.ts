@@ -62,6 +62,7 @@ export async function transact<Shown, Result>(
   const lease = {
     namespace: store.namespace,
     namespaceManifest: first.stateNamespace,
+    isFirstRun: inventories.size === 0,
     waitMs: target.options.timeoutMs,
   };
   return withLease({ ...target, ...lease }, async (signal) => {

@@ -1,12 +1,11 @@
 import { setMaxListeners } from 'node:events';
-import { writeFileSync } from 'node:fs';
-import { availableParallelism, devNull } from 'node:os';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { availableParallelism, devNull, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { NylError } from '../model/errors.js';
 import { memo, once } from '../model/memo.js';
 import { during, type Session } from '../model/session.js';
 import type { ChartFile } from '../system/chart-archive.js';
-import { withTemporaryFolder } from '../system/files.js';
 import { helmProgram, type RunResult, runProgram } from '../system/programs.js';
 import { chartWeight } from './chart-on-disk.js';
 import { apartFromStubs, helmFailure } from './failure.js';
@@ -15,10 +14,8 @@ import { HeaviestFirst } from './queue.js';
 import { type ChartRequest, flagsOf, isAltered, valuesText } from './request.js';
 import { skippedHookDocuments } from './skipped-hooks.js';
 
-type Setting = Partial<ChartRequest> & { kubeCache?: string };
-
 /** Keeps the user's Helm settings and cluster out of a render. */
-function environment({ lookupKubeconfig = devNull, kubeCache = devNull, pinning }: Setting) {
+function environment({ lookupKubeconfig = devNull, pinning }: Partial<ChartRequest>, kubeCache = devNull) {
   const settings = Object.keys(process.env).filter((name) => /^HELM_(KUBE|DEBUG$|NAMESPACE$)/.test(name));
   return {
     ...Object.fromEntries(settings.map((name) => [name, undefined])),
@@ -44,12 +41,11 @@ function onlineFlags(version: string): string[] {
 }
 
 /** A folder in which Helm keeps the gateway's list of kinds, which it would otherwise ask for again with each object. */
-function withKubeCache<T>(use: (folder: string) => Promise<T>): Promise<T> {
-  return withTemporaryFolder((folder) => {
-    // A file in place of this folder turns off a second cache, which would keep the first list in place of the later one.
-    writeFileSync(join(folder, 'discovery'), '');
-    return use(folder);
-  });
+function makeKubeCache(): string {
+  const folder = mkdtempSync(join(tmpdir(), 'nyl-'));
+  // A file in place of this folder turns off a second cache, which would keep the first list in place of the later one.
+  writeFileSync(join(folder, 'discovery'), '');
+  return folder;
 }
 
 /** Gives what `ask` gave for this Helm in an earlier run, or else calls it. */
@@ -62,6 +58,7 @@ export class Runner {
   readonly #closed = new AbortController();
   readonly #weights = new Map<string, number>();
   readonly #files = new Map<string, ChartFile[]>();
+  #kubeCache: string | undefined;
   readonly #version: () => Promise<string>;
 
   constructor(
@@ -77,10 +74,7 @@ export class Runner {
     const { name, chart } = request.release;
     const weight = () => memo(this.#weights, chart.path, () => chartWeight(chart.path));
     return this.inTurn(weight, `rendering ${name}`, async () => {
-      const run = (path: string) =>
-        request.lookupKubeconfig
-          ? withKubeCache((kubeCache) => this.#template(path, { ...request, kubeCache }))
-          : this.#template(path, request);
+      const run = (path: string) => this.#template(path, request);
       if (!isAltered(request)) return run(chart.path);
       const { alteredFiles, withChart } = await import('./chart-copy.js');
       return withChart(alteredFiles(await this.filesOf(chart.path), request), run);
@@ -102,17 +96,24 @@ export class Runner {
   }
 
   /** Starts Helm at once. */
-  start(args: readonly string[], input?: string | Buffer, request: Setting = {}): Promise<RunResult> {
-    const options = { input, env: environment(request), signal: this.#closed.signal };
+  async start(
+    args: readonly string[],
+    input?: string | Buffer,
+    request: Partial<ChartRequest> = {},
+  ): Promise<RunResult> {
+    this.#closed.signal.throwIfAborted();
+    if (request.lookupKubeconfig) this.#kubeCache ??= makeKubeCache();
+    const options = { input, env: environment(request, this.#kubeCache), signal: this.#closed.signal };
     return runProgram(this.session, this.program(), args, options);
   }
 
   /** Running and queued work rejects. */
   close(): void {
     this.#closed.abort(new NylError('the render was cancelled'));
+    if (this.#kubeCache) rmSync(this.#kubeCache, { recursive: true, force: true, maxRetries: 3 });
   }
 
-  async #template(path: string, request: ChartRequest & Setting): Promise<string> {
+  async #template(path: string, request: ChartRequest): Promise<string> {
     const { release, values, lookupKubeconfig } = request;
     const flags = [...flagsOf(request), '--values=-', ...(lookupKubeconfig ? onlineFlags(await this.#version()) : [])];
     const run = (...more: string[]) =>

@@ -33,10 +33,14 @@ export function replaceSpans(text: string, spans: readonly Span[], replace: (par
 /** A number made of the last six characters that were rolled in. */
 const roll = (hash: number, code: number) => ((hash << 5) ^ code) & 0x3fffffff;
 
+const LOW_BITS = 0x3fff;
+
 /** Finds any of a growing set of strings, in one pass however many there are. */
 export class TextSearch {
   readonly #texts = new Set<string>();
   readonly #lengthsByStart = new Map<number, Set<number>>();
+  /** By the low bits of a hash, 1 if `#lengthsByStart` may have it. Asking the map for each character is five times as slow. */
+  #mayStart: Uint8Array | undefined;
   readonly #shortLengths = new Set<number>();
   /** Most runs never search, so texts are indexed on first need. */
   readonly #unindexed: string[] = [];
@@ -52,9 +56,11 @@ export class TextSearch {
   findDistinctive(text: string): Span[] {
     this.#index();
     const spans: Span[] = [];
-    if (this.#lengthsByStart.size === 0) return spans;
+    const mayStart = this.#mayStart;
+    if (!mayStart) return spans;
     for (let at = 0, hash = 0, covered = 0; at < text.length; at++) {
       hash = roll(hash, text.charCodeAt(at));
+      if (mayStart[hash & LOW_BITS] === 0) continue;
       const lengths = this.#lengthsByStart.get(hash);
       const start = at + 1 - DISTINCTIVE_LENGTH;
       if (lengths === undefined || start < 0) continue;
@@ -80,6 +86,7 @@ export class TextSearch {
   }
 
   #index(): void {
+    if (this.#unindexed.length === 0) return;
     for (const text of this.#unindexed.splice(0).flatMap(this.spellings)) {
       if (text.trim() === '') continue;
       this.#texts.add(text);
@@ -89,6 +96,8 @@ export class TextSearch {
       }
       let hash = 0;
       for (let at = 0; at < DISTINCTIVE_LENGTH; at++) hash = roll(hash, text.charCodeAt(at));
+      this.#mayStart ??= new Uint8Array(LOW_BITS + 1);
+      this.#mayStart[hash & LOW_BITS] = 1;
       memo(this.#lengthsByStart, hash, () => new Set<number>()).add(text.length);
     }
   }

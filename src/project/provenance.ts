@@ -1,13 +1,15 @@
+import { realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Session } from '../model/session.js';
 import { sha256OfContent } from '../sources/bundles/tarball.js';
 import { OUTSIDE_HOOK } from '../sources/git.js';
+import { checkoutOf } from '../system/files.js';
 import { findProgram, runProgram } from '../system/programs.js';
 import type { Project } from './project.js';
 
 /** Empty without Git, and outside a repository. */
 async function askGit(session: Session, cwd: string, ...command: string[]): Promise<string> {
-  const git = findProgram('git');
+  const git = checkoutOf(realpathSync.native(cwd)) && findProgram('git');
   const args = ['--no-optional-locks', '-c', 'core.fsmonitor=false', ...command];
   return git ? (await runProgram(session, git, args, { cwd, env: OUTSIDE_HOOK })).stdout : '';
 }

@@ -101,15 +101,16 @@ export function inventoryName(owner: Owner, application: string): string {
   return `nyl.${slug(nameOf(owner), 40)}.${slug(application, 63)}.${unique}`;
 }
 
-function pack(owner: Owner, inventory: Inventory): Buffer {
+function textOf(owner: Owner, inventory: Inventory): string {
   const identity = { version: INVENTORY_VERSION, deployment: nameOf(owner), environment: owner.environment };
-  return gzipSync(JSON.stringify({ ...identity, ...inventory }));
+  return JSON.stringify({ ...identity, ...inventory });
 }
 
 /** True if the inventory will still fit in a Secret once all its objects are confirmed. */
 export function fitsInSecret(owner: Owner, inventory: Inventory): boolean {
   const unconfirmed = inventory.objects.filter(({ uid }) => uid === undefined).length;
-  return pack(owner, inventory).length + unconfirmed * CONFIRMATION_BYTES < MAX_SECRET_BYTES;
+  const [text, room] = [textOf(owner, inventory), MAX_SECRET_BYTES - unconfirmed * CONFIRMATION_BYTES];
+  return Buffer.byteLength(text) < room / 2 || gzipSync(text).length < room;
 }
 
 /** `inventory` with at most `count` dropped fields for each object. */
@@ -127,7 +128,7 @@ export function toSecret(owner: Owner, namespace: string, inventory: Inventory):
     kind: 'Secret',
     metadata: { name, namespace, labels: { [INVENTORY_LABEL]: ownerId(owner) } },
     type: INVENTORY_LABEL,
-    data: { [DATA_KEY]: pack(owner, inventory).toString('base64') },
+    data: { [DATA_KEY]: gzipSync(textOf(owner, inventory)).toString('base64') },
   };
 }
 

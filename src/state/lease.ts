@@ -1,9 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import type { Cluster } from '../kube/cluster.js';
-import { hasStatus, isNotFound } from '../kube/errors.js';
+import { hasStatus, isNotFound, unlessForbidden } from '../kube/errors.js';
 import { acquireLease, isRenewed } from '../kube/lease.js';
 import { onlyIfAbsent } from '../model/applied.js';
 import type { JsonObject } from '../model/json.js';
+import { namespaceId } from '../model/objects.js';
 import type { Session } from '../model/session.js';
 import { rethrowWithStateHint } from './inventory-store.js';
 import type { Owner } from './owner.js';
@@ -17,6 +18,8 @@ export interface LeaseHolder {
   namespace: string;
   /** Its manifest, if the deployment has it among its own objects. */
   namespaceManifest?: JsonObject;
+  /** The deployment has stored nothing there yet. */
+  isFirstRun?: boolean;
   /** For how long to wait for another run. */
   waitMs?: number;
   signal?: AbortSignal;
@@ -41,6 +44,11 @@ function acquire({ session, cluster, owner, namespace, waitMs, signal }: LeaseHo
   });
 }
 
+/** Undefined if the account may not ask. */
+function isNamespaceMissing({ cluster, namespace }: LeaseHolder): Promise<boolean | undefined> {
+  return cluster.get(namespaceId(namespace)).then((found) => found === undefined, unlessForbidden);
+}
+
 async function createNamespace({ cluster, namespace, namespaceManifest }: LeaseHolder): Promise<void> {
   const body = namespaceManifest ?? { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } };
   await cluster.apply(onlyIfAbsent(body)).catch((error) => hasStatus(error, 409) || rethrowWithStateHint(error));
@@ -48,6 +56,8 @@ async function createNamespace({ cluster, namespace, namespaceManifest }: LeaseH
 
 /** Runs `work` while no other run of the deployment does. Its signal also aborts if the Lease is lost. */
 export async function withLease<T>(holder: LeaseHolder, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  // The server waits for a while before it refuses a Lease in a namespace that is missing.
+  if (holder.isFirstRun && (await isNamespaceMissing(holder))) await createNamespace(holder);
   const lease = await acquire(holder).catch(async (error) => {
     if (!isNotFound(error, holder.namespace)) rethrowWithStateHint(error);
     await createNamespace(holder);

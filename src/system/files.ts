@@ -5,6 +5,7 @@ import {
   realpathSync,
   renameSync,
   rmSync,
+  type Stats,
   statSync,
   writeFileSync,
 } from 'node:fs';
@@ -16,22 +17,27 @@ export const MAX_FILE_BYTES = 64 * 1024 * 1024;
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-export function pathKind(path: string): 'file' | 'folder' | undefined {
+function statsOf(path: string): Stats | undefined {
   try {
-    const stats = statSync(path, { throwIfNoEntry: false });
-    return stats && (stats.isDirectory() ? 'folder' : 'file');
+    return statSync(path, { throwIfNoEntry: false });
   } catch (error) {
     if (['ENOTDIR', 'ELOOP'].includes((error as NodeJS.ErrnoException).code ?? '')) return undefined;
     throw error;
   }
 }
 
+export function pathKind(path: string): 'file' | 'folder' | undefined {
+  const stats = statsOf(path);
+  return stats && (stats.isDirectory() ? 'folder' : 'file');
+}
+
 export function readBytes(path: string): Buffer {
-  if (pathKind(path) !== 'file') {
+  const stats = statsOf(path);
+  if (!stats || stats.isDirectory()) {
     throw new NylError(`there is no file ${displayPath(path)}`, { hint: 'check the path and its letter case' });
   }
   const location = { file: path };
-  if (statSync(path).size > MAX_FILE_BYTES) {
+  if (stats.size > MAX_FILE_BYTES) {
     throw new NylError(`this file is larger than ${MAX_FILE_BYTES / 2 ** 20} MiB`, { location, hint: 'split it' });
   }
   return readFileSync(path);
@@ -45,6 +51,12 @@ export function readText(path: string): string {
   } catch {
     throw new NylError('this file is not UTF-8 text', { location: { file: path }, hint: 'save it as UTF-8' });
   }
+}
+
+/** The Git checkout that holds `dir`. */
+export function checkoutOf(dir: string): string | undefined {
+  if (pathKind(join(dir, '.git'))) return dir;
+  return dirname(dir) === dir ? undefined : checkoutOf(dirname(dir));
 }
 
 export function isInside(root: string, path: string): boolean {
@@ -78,8 +90,9 @@ export function writeAtomically(path: string, content: string | Uint8Array, mode
   try {
     writeFileSync(staged, content, { mode, flag: 'wx' });
     renameSync(staged, path);
-  } finally {
+  } catch (error) {
     rmSync(staged, { force: true });
+    throw error;
   }
 }
 

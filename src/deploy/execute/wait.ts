@@ -91,7 +91,7 @@ export class Waiter {
     const isServed = async () =>
       (await cluster.discovery()).kinds.some(({ plural, group }) => `${plural}.${group}` === id.name);
     while (crd.change.action === 'create' && !hasWaitFor(body) && Date.now() - started < DISCOVERY_WAIT_MS) {
-      await this.poller.rediscover(pause(Date.now() - started));
+      await this.poller.rediscover(pause((Date.now() - started) / 4));
       if (await isServed()) return;
     }
     await this.untilReady([crd]);
