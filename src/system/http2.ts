@@ -1,5 +1,6 @@
 import { once } from 'node:events';
-import { type ClientHttp2Session, connect, type IncomingHttpHeaders } from 'node:http2';
+import { type ClientHttp2Session, type ClientHttp2Stream, connect, type IncomingHttpHeaders } from 'node:http2';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type ConnectionOptions, connect as connectTls, type TLSSocket } from 'node:tls';
 import {
   ANSWER_TIMEOUT_MS,
@@ -23,6 +24,25 @@ function asSocketError(error: NodeJS.ErrnoException): Error {
   return error.cause instanceof Error ? error.cause : cutOff(error.message);
 }
 
+function answerOn(stream: ClientHttp2Stream, session: ClientHttp2Session): Promise<Parameters<typeof toResponse>> {
+  const chunks: Buffer[] = [];
+  return new Promise((resolve, reject) => {
+    const onClose = () => reject(cutOff('the answer was cut off'));
+    stream.on('error', reject).on('close', onClose);
+    stream.on('data', (chunk: Buffer) => chunks.push(chunk));
+    stream.on('response', (headers: IncomingHttpHeaders, _, rawHeaders: string[] = []) =>
+      stream.on('end', () => {
+        // Node also ends a stream that was cut short.
+        if (stream.rstCode || session.destroyed) return;
+        stream.off('close', onClose);
+        resolve([Number(headers[':status']), headers, rawHeaders, chunks]);
+      }),
+    );
+    // A live server answers before this, so the connection is dead for the other requests too.
+    stream.setTimeout(ANSWER_TIMEOUT_MS, () => session.destroy(timedOut(ANSWER_TIMEOUT_MS)));
+  });
+}
+
 async function exchange(session: ClientHttp2Session, request: HttpRequest): Promise<HttpResponse> {
   const { method, path, body, signal } = request;
   const { host, ...headers } = request.headers;
@@ -30,24 +50,11 @@ async function exchange(session: ClientHttp2Session, request: HttpRequest): Prom
     { ':method': method, ':path': path, ':authority': host, ...headers },
     { endStream: body === undefined, signal },
   );
-  const chunks: Buffer[] = [];
-  const [answer, rawHeaders] = await new Promise<[IncomingHttpHeaders, string[]]>((resolve, reject) => {
-    const onClose = () => reject(cutOff('the answer was cut off'));
-    stream.on('error', reject).on('close', onClose);
-    stream.on('data', (chunk: Buffer) => chunks.push(chunk));
-    stream.on('response', (answer: IncomingHttpHeaders, _, rawHeaders: string[] = []) =>
-      stream.on('end', () => {
-        // Node also ends a stream that was cut short.
-        if (stream.rstCode || session.destroyed) return;
-        stream.off('close', onClose);
-        resolve([answer, rawHeaders]);
-      }),
-    );
-    // A live server answers before this, so the connection is dead for the other requests too.
-    stream.setTimeout(ANSWER_TIMEOUT_MS, () => session.destroy(timedOut(ANSWER_TIMEOUT_MS)));
-    if (body !== undefined) stream.end(body);
-  });
-  return toResponse(Number(answer[':status']), answer, rawHeaders, chunks);
+  const answer = answerOn(stream, session);
+  if (body !== undefined) stream.end(body);
+  // Without the pause, the caller would go on in the middle of Node's reading of the connection.
+  // If it then aborted a request or closed the connection, Node would use freed memory and crash.
+  return toResponse(...(await answer.finally(nextTurn)));
 }
 
 /** One HTTP/2 connection for all requests to a server. It is made anew once it has ended. */

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createSecureServer } from 'node:http2';
 import https from 'node:https';
 import { buffer } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 
 /**
  * A loopback proxy in front of the test cluster, reached through `kubeconfig` (or `env`). A client that sends a token
@@ -23,6 +23,8 @@ export async function startApiProxy(cluster, { http2 = true } = {}) {
     const headers = Object.fromEntries(Object.entries(request.headers).filter(([name]) => !name.startsWith(':')));
     const url = new URL(request.url, cluster.server);
     const body = await buffer(request);
+    // Node may crash if a stream is cut off while it still reads the connection.
+    await setImmediate();
     const query = Object.fromEntries(url.searchParams);
     const entry = { method, path: url.pathname, query, headers, body: body.toString(), status: 0 };
     proxy.requests.push(entry);

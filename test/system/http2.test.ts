@@ -15,7 +15,8 @@ async function serve(handle, settings = {}) {
   server.on('connection', (socket) => sockets.push(socket));
   server.on('stream', async (stream, headers) => {
     stream.on('error', () => {});
-    handle(stream, headers, await buffer(stream.iterator({ destroyOnReturn: false })).catch(() => {}));
+    const body = await buffer(stream.iterator({ destroyOnReturn: false })).catch(() => {});
+    setImmediate(() => stream.destroyed || handle(stream, headers, body));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const address = new URL(`https://127.0.0.1:${server.address().port}/prefix/`);
@@ -60,12 +61,13 @@ test.for(['reset', 'cancel', 'refuse', 'hang up', 'fail'])(
       if (headers[':path'].endsWith('whole')) return answer(stream, 'whole');
       if (how === 'refuse') return stream.close(constants.NGHTTP2_REFUSED_STREAM);
       stream.respond({ ':status': 200 }, { waitForTrailers: true });
-      stream.write('a part', () => {
+      stream.write('a part');
+      setTimeout(() => {
         if (how === 'reset') stream.destroy(new Error('reset'));
         if (how === 'cancel') stream.close(constants.NGHTTP2_CANCEL);
         if (how === 'hang up') sockets[0].destroy();
         if (how === 'fail') stream.session.destroy(new Error('fail'));
-      });
+      }, 20);
     });
     await expect(send('/part')).rejects.toMatchObject({ code: 'ECONNRESET' });
     expect((await send('/whole')).text).toBe('whole');
@@ -93,4 +95,16 @@ test('an abort ends one request, and closing ends all', async () => {
   expect((await open).code).toBe('ECONNRESET');
   await expect(send('/')).rejects.toThrow('closed');
   expect(sockets).toHaveLength(1);
+});
+
+test('a caller may abort and close the moment that an answer arrives', async () => {
+  for (let round = 0; round < 40; round++) {
+    const { send, transport } = await serve((stream) => answer(stream, 'x'.repeat(round * 100)));
+    const controller = new AbortController();
+    const requests = Array.from({ length: 6 }, () => send('/', { signal: controller.signal }));
+    expect((await Promise.any(requests)).text).toHaveLength(round * 100);
+    if (round % 2 === 0) controller.abort();
+    await transport.close();
+    await Promise.allSettled(requests);
+  }
 });
