@@ -75,18 +75,6 @@ export function featuresOfChart(all: readonly ChartFile[]): ChartFeatures {
   return { ...featuresOfCode(code.join(' ')), testedApis: tests.join(' ').match(BUILT_IN_API) ?? undefined };
 }
 
-/** Charts often choose among these with a condition, so no `kind:` need name them. */
-const CHOSEN_KINDS =
-  'Deployment StatefulSet DaemonSet Role ClusterRole RoleBinding ClusterRoleBinding Secret ConfigMap';
-
-/** A guess at the kinds that these templates or values print. It decides only how fast Helm is. */
-export function likelyKindsIn(texts: readonly string[]): string[] {
-  const named = texts.flatMap((text) =>
-    Array.from(text.matchAll(/kind"?: *["']?([A-Z]\w*)/g), ([, kind = '']) => kind),
-  );
-  return [...new Set([...CHOSEN_KINDS.split(' '), ...named])];
-}
-
 function* stringsOf(value: Value): Generator<string> {
   if (typeof value === 'string') yield value;
   else if (value instanceof Map || Array.isArray(value)) for (const item of value) yield* stringsOf(item);

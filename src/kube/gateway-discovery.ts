@@ -22,6 +22,13 @@ export function kindsByVersion(apis: readonly string[]): Map<string, Set<string>
   return versions;
 }
 
+/** Those of `apis` whose kind is among the `likely`, and the `likely` ones that name their own group and version. */
+export function narrowedTo(likely: readonly string[], apis: readonly string[]): string[] {
+  const kinds = new Set(likely);
+  const isLikely = (api: string) => kinds.has(api.slice(api.lastIndexOf('/') + 1));
+  return [...apis.filter(isLikely), ...likely.filter((kind) => kind.includes('/'))];
+}
+
 export function versionDocument(kubeVersion: string): JsonObject {
   const [major = '', minor = ''] = kubeVersion.split('.');
   return { major, minor, gitVersion: `v${kubeVersion}` };

@@ -12,7 +12,14 @@ import { fromBase64, sortedByKey } from '../model/text.js';
 import type { Cluster } from './cluster.js';
 import { apiVersionOf } from './discovery.js';
 import { ApiError, isNotFound } from './errors.js';
-import { kindsByVersion, MADE_UP, resourceList, rootDocument, versionDocument } from './gateway-discovery.js';
+import {
+  kindsByVersion,
+  MADE_UP,
+  narrowedTo,
+  resourceList,
+  rootDocument,
+  versionDocument,
+} from './gateway-discovery.js';
 import { withTemporaryKubeconfig } from './temporary-kubeconfig.js';
 
 interface Answer {
@@ -153,13 +160,10 @@ class Gateway {
     this.#discovered.add(path);
     if (isFirst) return documentOf(this.options.capabilities.apiVersions);
     const discovery = await this.cluster.discovery();
+    const { likelyKinds } = this.options;
     return memo(this.#laterRoots, path, () => {
-      const likely = this.options.likelyKinds && new Set(this.options.likelyKinds);
-      const isShown = (api: string) => likely?.has(api.slice(api.lastIndexOf('/') + 1)) ?? true;
-      return {
-        ...documentOf([...this.#expected, ...discovery.capabilities.apiVersions].filter(isShown)),
-        isLasting: true,
-      };
+      const all = [...this.#expected, ...discovery.capabilities.apiVersions];
+      return { ...documentOf(likelyKinds ? narrowedTo(likelyKinds, all) : all), isLasting: true };
     });
   }
 

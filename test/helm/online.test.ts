@@ -1,0 +1,104 @@
+// Renders of charts that ask a cluster.
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { renderWithLookup } from '../../src/analyze/lookup.js';
+import { connect } from '../../src/kube/connect.js';
+import { chartLookup } from '../../src/kube/gateway.js';
+import { createSession } from '../../src/system/session.js';
+import { useCluster } from '../support/cluster.js';
+import { writeTree } from '../support/files.js';
+import { configMap, origin, render, requestFor, useHelm, withHelm, writeChart } from './support.js';
+
+const kube = useCluster();
+
+const chartOf = (expressions, more = '') =>
+  writeChart(
+    configMap(expressions.map((expression, at) => `v${at}: {{ ${expression} | toString | quote }}`).join('\n  ')) +
+      more,
+  );
+
+async function online(chart, { values = {}, cacheDir = undefined } = {}) {
+  const session = createSession();
+  const cluster = await connect(session, { kubeconfig: kube.kubeconfig });
+  onTestFinished(cluster.close);
+  const { capabilities } = await cluster.discovery();
+  const view = { lookup: (options) => chartLookup(session, cluster, options, new Map()) };
+  return withHelm(
+    async (helm, commands) => {
+      const result = await renderWithLookup(helm, view, requestFor(chart, { values, capabilities }), origin);
+      const runs = commands.filter((command) => command.includes(' template ')).length;
+      return { ...result, runs, data: result.resources.find(({ kind }) => kind === 'ConfigMap').body.data };
+    },
+    { cacheDir },
+  );
+}
+
+const CALLS = [
+  'randAlphaNum 12 | len',
+  '7 | randNumeric | len',
+  'typeOf (randInt 1 9)',
+  'add1 (randInt 4 5)',
+  'len uuidv4',
+  'typeOf now',
+  'gt now.Year 2000',
+  'now | date "2006" | len',
+  'toDate "2006-01-02" "2024-02-29" | date "Jan 2"',
+  'dateInZone "15:04" (toDate "2006-01-02T15:04Z07:00" "2024-02-29T10:00Z") "UTC"',
+  'keys (dict "a" 1) | first',
+  'typeOf (keys dict)',
+  'values (dict "a" 9007199254740993) | first',
+  'typeOf (genCAWithKey "ca" 1 (genPrivateKey "ecdsa"))',
+  '(genSelfSignedCertWithKey "a" nil nil 1 (genPrivateKey "ecdsa")).Cert | trunc 27',
+  'printf "randAlpha %d | now" (len (shuffle (randAlpha (int (randInt 3 4)))))',
+  'tpl "{{ randAlpha 5 | len }} {{- typeOf now -}} {{ tpl `{{ len uuidv4 }}` . }}" $',
+];
+
+describe.each(['helm3', 'helm4'])('%s', (helm) => {
+  test('one run gives what the chart itself does, and shows that it generates something', async () => {
+    useHelm(helm);
+    const chart = chartOf(CALLS);
+    const { data, runs, isSteady, reads } = await online(chart);
+    expect(data).toEqual((await render(requestFor(chart))).resources[0].body.data);
+    expect({ runs, isSteady }).toEqual({ runs: 1, isSteady: false });
+    expect(reads.join()).not.toContain('generated');
+  });
+
+  test('a call counts only if it runs, and then the render is never reused', async () => {
+    useHelm(helm);
+    const [chart, cacheDir] = [chartOf(['or .Values.given (tpl "{{ randAlpha 20 }}" .)']), writeTree()];
+    const twice = async (values) => [
+      await online(chart, { values, cacheDir }),
+      await online(chart, { values, cacheDir }),
+    ];
+    expect(await twice({ given: 'mine' })).toMatchObject([1, 0].map((runs) => ({ runs, isSteady: true })));
+    const [first, second] = await twice({});
+    expect([first.isSteady, second.isSteady, second.runs]).toEqual([false, undefined, 1]);
+    expect(second.data.v0).not.toBe(first.data.v0);
+  });
+
+  test('a chart that generates very many values is rendered as it is', async () => {
+    useHelm(helm);
+    const { data, runs } = await online(chartOf(['tpl "{{ range until 5000 }}{{ randAlpha 1 }}{{ end }}" . | len']));
+    expect({ data, runs }).toEqual({ data: { v0: '5000' }, runs: 2 });
+  });
+
+  test('a kind whose CRD is missing needs no further run', async () => {
+    useHelm(helm);
+    const { resources, runs } = await online(
+      chartOf(['1'], '---\napiVersion: new.example/v1\nkind: Thing\nmetadata: {name: a}\n'),
+    );
+    expect([resources.map(({ kind }) => kind), runs]).toEqual([['ConfigMap', 'Thing'], 1]);
+  });
+
+  test('a kind that the chart does not spell out costs one more run, and nothing else', async () => {
+    useHelm(helm);
+    const withKind = (kind) => chartOf(['1'], `---\napiVersion: v1\nkind: ${kind}\nmetadata: {name: a}\n`);
+    for (const [kind, runs] of [
+      ['LimitRange', 1],
+      ['{{ title "limitRange" }}', 2],
+    ]) {
+      const result = await online(withKind(kind));
+      expect(result.resources.map((resource) => resource.kind)).toContain('LimitRange');
+      expect(result).toMatchObject({ runs, isSteady: true });
+    }
+  });
+});
