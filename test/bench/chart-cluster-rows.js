@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { startCluster } from './cluster-rows.js';
 import { run } from './measure.js';
 import { checkSameObjects, kubectl } from './objects.js';
-import { helmfile, nyl, writeChartDeployment, writeFiles, writeHelmfile } from './tools.js';
+import { bareClient, bareHelm, helmfile, nyl, writeChartDeployment, writeFiles, writeHelmfile } from './tools.js';
 import { releasesIn, writeCharts } from './workloads.js';
 
 /** No Pod runs in these clusters, so a hook Job would never end, and a webhook never answer. */
@@ -77,8 +77,21 @@ function sameNames(tools) {
   return checkSameObjects(tools.map((tool) => [tool.name, namesIn(tool)]));
 }
 
-function first(context, withLargeCrds) {
-  const { tools, what } = deployers(context, deployableReleases(context, withLargeCrds), withLargeCrds);
+/** The least that a tool can do if it renders and checks everything before its first write. */
+async function floor(context, releases) {
+  const { dir } = context;
+  const objects = join(dir, 'objects.json');
+  await run(nyl('template', join(dir, 'nyl'), '--output=json'), { output: objects });
+  const [, , render, helmDir] = bareHelm(join(dir, 'helm'), releases);
+  const send = bareClient(join(dir, 'floor-cluster/cluster'), objects);
+  const tool = deployer('floor', ['sh', '-c', `${render} && exec "$@"`, helmDir, ...send], releases, context);
+  return { ...tool, name: 'bare Helm, then a bare client' };
+}
+
+async function first(context, withLargeCrds) {
+  const releases = deployableReleases(context, withLargeCrds);
+  const { tools, what } = deployers(context, releases, withLargeCrds);
+  tools.push(await floor(context, releases));
   const goals = [undefined, { faster: 2 }];
   return {
     title: `First apply of ${what}`,

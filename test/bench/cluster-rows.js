@@ -6,10 +6,9 @@ import { join } from 'node:path';
 import { root } from '../../bin/dev/paths.js';
 import { run } from './measure.js';
 import { checkSameObjects, kubectl } from './objects.js';
-import { helmfile, nyl, writeDeployment, writeFiles, writeHelmfile } from './tools.js';
+import { bareClient, helmfile, nyl, writeDeployment, writeFiles, writeHelmfile } from './tools.js';
 import { serviceValues, times, writeServices } from './workloads.js';
 
-const BARE_CLIENT = join(root, 'test/bench/bare-client.js');
 const ROUND_TRIP_MS = 30;
 const RELEASES = times(25, (index) => ({
   name: `group-${index}`,
@@ -92,7 +91,7 @@ function deployers(dir, env) {
         RELEASES.map((each) => ({ ...each, namespace, chart: loopChart })),
       ),
     ),
-    deployer('bare-client', { command: [process.execPath, BARE_CLIENT, join(dir, 'cluster'), objects] }, (namespace) =>
+    deployer('bare-client', { command: bareClient(join(dir, 'cluster'), objects) }, (namespace) =>
       render(namespace, objects, '--output=json'),
     ),
   ];

@@ -11,6 +11,13 @@ const HELM_FLAGS = ['--include-crds', '--skip-tests', `--kube-version=${KUBE_VER
 
 export const nyl = (...args) => [process.execPath, join(root, 'bin/nyl.js'), ...args];
 
+export const bareClient = (cluster, objects) => [
+  process.execPath,
+  join(root, 'test/bench/bare-client.js'),
+  cluster,
+  objects,
+];
+
 const yaml = (...documents) =>
   documents.map((each) => `---\n${stringify(each, { version: '1.1', aliasDuplicateObjects: false })}`).join('');
 

@@ -37,6 +37,7 @@ describe.concurrent('input past a limit is refused, with its file', () => {
       /3,000,000 words and signs.*values\.yaml:10/s,
     ],
     ['one long list', withValues(`a: [${'1,'.repeat(995_000)}]`), /document has more than 1,000,000.*values\.yaml:1/s],
+    ['a list of many empty maps', withValues(`a: [${'{},'.repeat(300_000)}]`), /document has more than 1,000,000/],
     ['endless faults', withValues(`a: [${','.repeat(1e5)}]\n${']\n'.repeat(3e6)}`), /invalid YAML.*values\.yaml:1/s],
     ['aliases of aliases', withValues(doubling(50)), /aliases expand.*values\.yaml/s],
     [

@@ -6,6 +6,8 @@ export const MAX_NESTING = 200;
 export const MAX_TOKENS = 3_000_000;
 /** The parser keeps some 300 bytes for each until its document ends, so one document may have only this share. */
 const DOCUMENT_SHARE = 1 / 3;
+/** What a map or a list adds to that count. */
+const COLLECTION_TOKENS = 3;
 
 export type Locate = (offset: number) => Location;
 
@@ -24,7 +26,7 @@ export function tooDeep(location: Location): NylError {
 /** Stops at a limit or at stray text, before the rest has taken any memory. */
 function* tokensOf(text: string, locate: Locate, maxTokens: number): Generator<CST.Token> {
   const parser = new Parser();
-  let [inFile, inDocument] = [0, 0];
+  let [inFile, inDocument, lastCollection] = [0, 0, -1];
   const tooMany = (subject: string, limit: number, hint: string) =>
     new NylError(`this ${subject} has more than ${limit.toLocaleString('en')} words and signs`, {
       location: locate(parser.offset),
@@ -41,6 +43,11 @@ function* tokensOf(text: string, locate: Locate, maxTokens: number): Generator<C
     }
     // The document and a scalar are on the stack too.
     if (parser.stack.length > MAX_NESTING + 2) throw tooDeep(locate(parser.offset));
+    const top = parser.stack.at(-1);
+    if (top && 'items' in top && top.offset > lastCollection) {
+      lastCollection = top.offset;
+      inDocument += COLLECTION_TOKENS;
+    }
     if (++inFile > maxTokens) throw tooMany('YAML', maxTokens, 'split it into several files');
     if (++inDocument > maxTokens * DOCUMENT_SHARE) {
       throw tooMany('YAML document', maxTokens * DOCUMENT_SHARE, 'split it into several documents or files');
