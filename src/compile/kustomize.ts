@@ -95,7 +95,7 @@ async function output(session: Session, kustomization: Kustomization, usesCache:
   const text = await run(session, program, kustomization);
   // What was built while somebody edited a file belongs to neither version.
   if (nameNow() === name) cache.store.write(name, text);
-  cache.store.trim();
+  cache.store.close();
   return text;
 }
 

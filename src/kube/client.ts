@@ -4,7 +4,7 @@ import pLimit from 'p-limit';
 import { NylError } from '../model/errors.js';
 import { isObject, type Json, type JsonObject, stringAt, stringifyJson, tryParseJson } from '../model/json.js';
 import { once } from '../model/memo.js';
-import { withRetries } from '../model/retry.js';
+import { retryOnFailure } from '../model/retry.js';
 import type { Session } from '../model/session.js';
 import { unicodeEscape } from '../model/text.js';
 import type { HttpResponse } from '../system/exchange.js';
@@ -135,7 +135,7 @@ export class Client {
     };
     try {
       const backOff = { retries: Infinity, minTimeout: 50, maxTimeout: 4000, randomize: true };
-      return await withRetries(attempt, () => ({ ...backOff, shouldRetry, signal: anySignal() }));
+      return await retryOnFailure(attempt, () => ({ ...backOff, shouldRetry, signal: anySignal() }));
     } catch (error) {
       throwIfAborted();
       throw error instanceof NylError ? error : this.#unreachable(error as Error);

@@ -3,7 +3,7 @@ import { NylError } from '../model/errors.js';
 import { FIELD_MANAGER } from '../model/field-manager.js';
 import { isObject, type JsonObject, objectsAt, stringAt } from '../model/json.js';
 import { describeId, groupOf, type ResourceId } from '../model/resource.js';
-import { withRetries } from '../model/retry.js';
+import { retryOnFailure } from '../model/retry.js';
 import type { ApiRequest, Client } from './client.js';
 import { apiVersionOf, type Discovery, discover, type KindRef, type ServedKind, versionPath } from './discovery.js';
 import { hasStatus, isNotFound } from './errors.js';
@@ -227,7 +227,7 @@ export class Cluster {
         if (isNotFound(error, ref.name) || (hasStatus(error, 404) && (await this.#isKindGone(ref)))) return undefined;
         throw error;
       });
-    return withRetries(attempt, () => ({
+    return retryOnFailure(attempt, () => ({
       retries: 3,
       minTimeout: 100,
       shouldRetry: ({ error }) => hasStatus(error, 404),

@@ -68,7 +68,7 @@ export class Credentials {
     return { ...(authorization && { authorization }), ...this.#impersonation() };
   }
 
-  #impersonation(): OutgoingHttpHeaders {
+  readonly #impersonation = once((): OutgoingHttpHeaders => {
     const { user } = this.source.access.written;
     const extra = valueAt(user, 'as-user-extra');
     const headers = [
@@ -81,7 +81,7 @@ export class Credentials {
       ]),
     ];
     return Object.fromEntries(headers.filter(([, value]) => value));
-  }
+  });
 
   async #fetch(): Promise<Credential> {
     const credential = await this.#fromKubeconfig();

@@ -1,7 +1,7 @@
 import { digestOf } from './digest.js';
 import type { Mask } from './field-path.js';
 import { describePath, EVERY, maskAt } from './field-path.js';
-import { isObject, type Json, type JsonObject, type Path, stringAt, valueAt } from './json.js';
+import { isObject, type Json, type JsonObject, type Path, setOwn, stringAt, valueAt } from './json.js';
 import { idOf, isSecret } from './objects.js';
 import { MASK, Redactor } from './redactor.js';
 import { fromBase64 } from './text.js';
@@ -113,15 +113,18 @@ function guardNode(root: Json, all: readonly Mask[], isSecretText: (text: string
 }
 
 /** `object` with its secrets wrapped: the masked fields, a Secret's data, and any text that `isSecretText` knows. */
-export function guard(object: JsonObject, masks: readonly Mask[], isSecretText = (_: string) => false): Guarded {
-  return guardNode(object, isSecret(idOf(object)) ? [...masks, ...SECRET_DATA] : masks, isSecretText);
+export function guard(object: JsonObject, masks: readonly Mask[], isSecretText?: (text: string) => boolean): Guarded {
+  const all = isSecret(idOf(object)) ? [...masks, ...SECRET_DATA] : masks;
+  return all.length > 0 || isSecretText ? guardNode(object, all, isSecretText ?? (() => false)) : object;
 }
 
 export function unwrap(node: Guarded, replace: (hidden: Hidden) => Json): Json {
   if (node instanceof Hidden) return replace(node);
   if (Array.isArray(node)) return node.map((item) => unwrap(item, replace));
   if (!isObject(node)) return node as Json;
-  return Object.fromEntries(Object.entries(node).map(([key, item]) => [key, unwrap(item, replace)]));
+  const copy: JsonObject = {};
+  for (const key of Object.keys(node)) setOwn(copy, key, unwrap(node[key] as Guarded, replace));
+  return copy;
 }
 
 export function* hiddenFields(node: Guarded, path: Path = []): Generator<[Path, Json]> {

@@ -1,4 +1,5 @@
 import { displayPath, type Location, NylError } from './errors.js';
+import { isObject, type Json } from './json.js';
 import { POSITION, PublicText, spansOf, wordsOf } from './public-text.js';
 import { quotations, spellings } from './spellings.js';
 import { withoutGuessesAt } from './suggest.js';
@@ -115,12 +116,21 @@ export class Redactor {
     return mask(rest, matchesIn(rest, this.#wordSearch));
   }
 
+  /** False if `redactDistinctive` would change no key and no value of `data`. It is much quicker than trying. */
+  mayBeIn(data: Json): boolean {
+    if (Array.isArray(data)) return data.some((item) => this.mayBeIn(item));
+    if (isObject(data)) return Object.keys(data).some((key) => this.mayBeIn(key) || this.mayBeIn(data[key] ?? null));
+    const text = String(data);
+    const finds = (search: TextSearch) => search.findDistinctive(text).length > 0;
+    return (
+      text.length >= DISTINCTIVE_LENGTH &&
+      (finds(this.#secretSearch) || finds(this.#encodedWordSearch) || finds(this.#derivedSearch))
+    );
+  }
+
   /** Leaves secrets such as `no`, `80` or `postgres`, which data also holds by chance. */
   redactDistinctive(text: string): string {
-    const searches = [this.#derivedSearch, this.#secretSearch, this.#encodedWordSearch];
-    // A plan asks this of every key and value.
-    if (text.length < DISTINCTIVE_LENGTH || searches.every((search) => search.findDistinctive(text).length === 0))
-      return text;
+    if (!this.mayBeIn(text)) return text;
     return this.#maskDistinctive(this.#maskDerived(text, this.#derivedSearch.findDistinctive(text)));
   }
 

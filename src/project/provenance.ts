@@ -1,7 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Session } from '../model/session.js';
-import { sha256OfContent } from '../sources/bundles/tarball.js';
 import { OUTSIDE_HOOK } from '../sources/git.js';
 import { checkoutOf } from '../system/files.js';
 import { findProgram, runProgram } from '../system/programs.js';
@@ -31,5 +30,6 @@ export async function originOf({ session, bundle, root }: Project, files: Readon
 
 /** The bundle's digest, or the commit that the project's folder is at. Empty outside a repository. */
 export async function provenanceOf({ session, bundle, root }: Project) {
-  return bundle ? { bundle: await sha256OfContent(bundle.file) } : { git: await gitStateOf(session, root) };
+  if (!bundle) return { git: await gitStateOf(session, root) };
+  return { bundle: await (await import('../sources/bundles/tarball.js')).sha256OfContent(bundle.file) };
 }

@@ -143,7 +143,9 @@ function changeResult(change: Change, { redactor, outcomes }: ResultContext, has
     action: action === 'none' ? 'update' : action,
     cause,
     fields: action === 'create' ? undefined : fieldsOf(change, isSecretText, hasSecrets),
-    manifest: isShownWhole ? shown(guard(body, object.masked, isSecretText)) : undefined,
+    manifest: isShownWhole
+      ? shown(guard(body, object.masked, redactor.mayBeIn(body) ? isSecretText : undefined))
+      : undefined,
     notes: outcomes ? notes : [...notes, ...uncheckedNotes(change)],
   };
 }
@@ -242,6 +244,8 @@ export function redacted<T>(value: T, { redactor, secretNames }: Redactors): T {
       return secretNames.redact(['reason', 'description'].includes(key) ? redactor.redactDistinctive(node) : node);
     }
     if (typeof node !== 'object' || node === null) return node;
+    // A manifest can be megabytes, and has been searched for secrets already.
+    if (key === 'manifest' && secretNames.isEmpty) return node;
     if (Array.isArray(node)) return node.map((item) => visit(item, key));
     return Object.fromEntries(Object.entries(node).map(([name, child]) => [name, visit(child, name)]));
   };

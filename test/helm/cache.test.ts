@@ -1,6 +1,7 @@
 import {
   chmodSync,
   copyFileSync,
+  existsSync,
   readdirSync,
   readFileSync,
   rmSync,
@@ -268,12 +269,13 @@ describe('on disk', () => {
       utimesSync(join(cacheDir, 'renders', name), 0, Date.now() / 1000 - days * 86_400);
       return name;
     });
+    const isThere = (name) => existsSync(join(cacheDir, 'renders', name));
     store.trim();
-    expect(names.map((name) => store.has(name))).toEqual([true, true, true, false]);
+    expect(names.map((name) => isThere(name))).toEqual([true, true, true, false]);
     store.read(names[2]);
     store.write(store.nameOf('new'), 'small');
     store.trim(250_000);
-    expect([...names, 'notes.txt'].map((name) => store.has(name))).toEqual([true, false, true, false, true]);
+    expect([...names, 'notes.txt'].map((name) => isThere(name))).toEqual([true, false, true, false, true]);
   });
 });
 

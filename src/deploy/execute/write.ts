@@ -8,7 +8,7 @@ import { type JsonObject, type Path, valueAt } from '../../model/json.js';
 import { builtInScope } from '../../model/kinds.js';
 import { idOf, isCreatedByCluster, resourceVersionOf, uidOf } from '../../model/objects.js';
 import { describeId } from '../../model/resource.js';
-import { withRetries } from '../../model/retry.js';
+import { retryOnFailure } from '../../model/retry.js';
 import { withValue } from '../../model/tree.js';
 import { isAboutOldVersion, restatedManagedFields } from '../../plan/changes/api-version.js';
 import { type Change, hasGenerated, managerOf } from '../../plan/changes/change.js';
@@ -65,7 +65,7 @@ async function rewriteManagedFields(
     const resourceVersion = resourceVersionOf(live) ?? '';
     await cluster.patch(refOf(body), { metadata: { resourceVersion, managedFields } }, { signal });
   };
-  await withRetries(attempt, () => ({ minTimeout: 20, shouldRetry: ({ error }) => hasStatus(error, 409) }));
+  await retryOnFailure(attempt, () => ({ minTimeout: 20, shouldRetry: ({ error }) => hasStatus(error, 409) }));
 }
 
 /** A patch that removes the `clears`. It also sets the fields beside each, or the server would put the default back. */
@@ -151,7 +151,7 @@ export async function write(target: Target, planned: Change, waiter: Waiter): Pr
     const mayPass = ({ error }: { error: Error }) => isTooEarly(error) || mayHaveMetOldSchema(change, error);
     const attempt = () => send(target, change, waiter);
     target.signal?.throwIfAborted();
-    const state = await withRetries(attempt, () => ({ ...patience, shouldRetry: mayPass }));
+    const state = await retryOnFailure(attempt, () => ({ ...patience, shouldRetry: mayPass }));
     target.writes?.set(change.object, 'written');
     return state;
   } catch (error) {

@@ -37,8 +37,12 @@ export function contentDigest(store: SealedStore, root: string): string {
   const settledBefore = Date.now() - SETTLED_MS;
   const files = filesAt(root);
   if (files.some(({ stats }) => stats.ctimeMs > settledBefore)) return hashFiles(root, files);
-  const stamps = files.map(({ path, stats }) => [path, stats.dev, stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs]);
-  const name = store.nameOf('digest', BUILD, root, stamps);
+  // As bytes, since printing thousands of fractions takes longer than hashing them.
+  const stamps = new Float64Array(
+    files.flatMap(({ stats }) => [stats.dev, stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs]),
+  );
+  const paths = files.map(({ path }) => path);
+  const name = store.nameOf('digest', BUILD, root, paths, Buffer.from(stamps.buffer).toString('base64'));
   const known = store.read<string>(name);
   if (known) return known;
   const digest = hashFiles(root, files);

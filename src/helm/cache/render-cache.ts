@@ -100,7 +100,7 @@ export class RenderCache {
     const chart = request.release.chart.path;
     const name = await this.#nameOf(request);
     return {
-      read: () => (store.has(name) ? this.#read(name) : undefined),
+      read: () => this.#read(name),
       write: (objects, isBatched) => {
         if (this.#isUnchanged(chart)) store.write(name, { objects: objects?.map(toStored), isBatched });
         return this.#withParsed(name, objects);
@@ -131,7 +131,7 @@ export class RenderCache {
 
   close(): void {
     for (const parsed of this.#parsed.values()) parsed.save();
-    this.#store.trim();
+    this.#store.close();
   }
 
   /** Each chart has a turn of the event loop to itself, so Helm can start on one while the next are still looked at. */

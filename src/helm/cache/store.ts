@@ -1,5 +1,5 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, utimesSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { deserialize, serialize } from 'node:v8';
 import type { Session } from '../../model/session.js';
@@ -8,6 +8,8 @@ import { writeAtomically } from '../../system/files.js';
 
 const MAX_CACHE_BYTES = 512 * 2 ** 20;
 const MAX_IDLE_MS = 30 * 24 * 3600_000;
+const USE_PRECISION_MS = 3600_000;
+const BYTES_BETWEEN_TRIMS = 2 ** 19;
 // Counting small entries as larger bounds their number too.
 const LEAST_COUNTED_BYTES = 16 * 1024;
 
@@ -23,7 +25,7 @@ export class SealedStore {
   readonly #dir: string;
   readonly #namingKey: Buffer;
   readonly #sealingKey: Buffer;
-  #hasGrown = false;
+  #writtenBytes = 0;
 
   constructor(
     readonly session: Session,
@@ -39,15 +41,13 @@ export class SealedStore {
     return hmac(this.#namingKey, JSON.stringify(parts)).toString('hex');
   }
 
-  has(name: string): boolean {
-    return existsSync(join(this.#dir, name));
-  }
-
   /** Undefined for an entry that is absent, damaged, or moved from another name. */
   read<T>(name: string): T | undefined {
-    const file = join(this.#dir, name);
+    const file = `${this.#dir}/${name}`;
     let value: T | undefined;
     try {
+      const stats = statSync(file, { throwIfNoEntry: false });
+      if (!stats) return undefined;
       const sealed = readFileSync(file);
       const decipher = createDecipheriv(CIPHER, this.#sealingKey, sealed.subarray(0, NONCE_BYTES));
       decipher.setAAD(Buffer.from(name)).setAuthTag(sealed.subarray(-TAG_BYTES));
@@ -59,9 +59,9 @@ export class SealedStore {
       decipher.final();
       value = deserialize(content);
       // `trim` takes this as the time of the last use.
-      utimesSync(file, new Date(), new Date());
+      if (Date.now() - stats.mtimeMs > USE_PRECISION_MS) utimesSync(file, new Date(), new Date());
     } catch {
-      // A miss, or a hit on a read-only disk.
+      // A damaged entry, or a hit on a read-only disk.
     }
     return value;
   }
@@ -73,14 +73,18 @@ export class SealedStore {
     this.#tryTo('write to', () => {
       mkdirSync(this.#dir, { recursive: true, mode: 0o700 });
       writeAtomically(join(this.#dir, name), sealed, 0o600);
-      this.#hasGrown = true;
+      this.#writtenBytes += Math.max(sealed.length, LEAST_COUNTED_BYTES);
     });
   }
 
-  /** After writes, deletes entries that have long been idle, then the least recently used down to `maxBytes`. */
+  /** Trimming looks at every entry, which would slow each edit down. So a run that wrote little does it only by chance. */
+  close(): void {
+    if (Math.random() * BYTES_BETWEEN_TRIMS < this.#writtenBytes) this.trim();
+    this.#writtenBytes = 0;
+  }
+
+  /** Deletes entries that have long been idle, then the least recently used down to `maxBytes`. */
   trim(maxBytes = MAX_CACHE_BYTES): void {
-    if (!this.#hasGrown) return;
-    this.#hasGrown = false;
     this.#tryTo('trim', () => {
       const entries = readdirSync(this.#dir).flatMap((name) => {
         const file = `${this.#dir}/${name}`;

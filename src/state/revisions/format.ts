@@ -60,8 +60,8 @@ export function separateValues(revision: Revision, redactor: Redactor, stateName
   const isSecretText = (text: string) => redactor.redactDistinctive(text) !== text;
   const separate = (object: StoredObject): StoredObject => {
     const { id, body, masked = [] } = object;
-    const mayHaveUnmasked = !redactor.isEmpty && isSecretText(stringifyJson(body));
-    const hidden = [...hiddenFields(guard(body, masked, mayHaveUnmasked ? isSecretText : undefined))];
+    const guarded = guard(body, masked, redactor.mayBeIn(body) ? isSecretText : undefined);
+    const hidden = guarded === body ? [] : [...hiddenFields(guarded)];
     if (hidden.length === 0) return object;
     const own = memo(values, id.namespace ?? stateNamespace, (): SecretValues => ({}));
     // Hooks of different events may share a name.
