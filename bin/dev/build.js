@@ -44,7 +44,12 @@ async function buildCommand() {
     plugins: [commanderWithoutProcesses],
     write: false,
     // One other character would make V8 decode and keep a whole chunk with two bytes for each.
-    output: { format: 'cjs', charset: 'ascii', minify: !process.argv.includes('--readable'), dynamicImportInCjs: false },
+    output: {
+      format: 'cjs',
+      charset: 'ascii',
+      minify: !process.argv.includes('--readable'),
+      dynamicImportInCjs: false,
+    },
   });
   const bytecodeDir = join(dist, 'cli', `${process.version}-${process.platform}-${process.arch}`);
   mkdirSync(bytecodeDir, { recursive: true });
