@@ -156,6 +156,21 @@ describe('the scanner', () => {
     expect(scanned.map(scanBody)).toEqual(await readByKubectl(scanned.join('---\n')));
   });
 
+  test('keeps lines of spaces where a block scalar states its indentation, as kubectl and the parser do', async () => {
+    const header = fc.constantFrom('|1', '|2-', '|+2', '>1', '>2+', '>-1 # a comment');
+    const line = fc
+      .tuple(fc.nat(9), fc.constantFrom('', '', '        x'))
+      .map(([n, text]) => `\n${' '.repeat(n)}${text}`);
+    const place = fc.constantFrom('a: ', 'a:\n  - ', 'a:\n    - b: ');
+    const documents = fc
+      .tuple(place, header, fc.array(line, { maxLength: 4 }), fc.constantFrom('', '\n  z: 1'))
+      .map(([at, start, lines, after]) => configMap(at + start + lines.join('') + after));
+    const texts = fc.sample(documents, { seed: 7, numRuns: RUNS });
+    const expected = await readByKubectl(texts.join('---\n'));
+    expect(texts.map(scanBody)).toEqual(expected);
+    expect(readForeignYaml(texts.join('---\n'), 'output')).toEqual(expected);
+  });
+
   test('names the file of each document', () => {
     const text = `---\n# Source: a\n${CRD}---\n${CRD}---\n# Source: b\n${configMap('a: x')}`;
     expect(splitOutput(text, origin).map(({ chartFile }) => chartFile)).toEqual(['a', 'a', 'b']);

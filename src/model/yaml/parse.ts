@@ -1,5 +1,6 @@
 import { Composer, type CST, type Document, Lexer, Parser, type YAMLError } from 'yaml';
 import { type Location, NylError } from '../errors.js';
+import { mayLoseSpaces, restoreSpaces } from './block-scalar.js';
 
 export const MAX_NESTING = 200;
 /** Scalars, signs and runs of spaces. A line of `key: value` has eight. */
@@ -57,9 +58,9 @@ function* tokensOf(text: string, locate: Locate, maxTokens: number): Generator<C
 }
 
 /** The library would keep an exception for every fault, and a file can have millions. */
-function strictComposer(text: string, locate: Locate) {
+function strictComposer(text: string, locate: Locate, keepSourceTokens: boolean) {
   // Its own check for duplicate keys is quadratic.
-  const composer = new Composer({ schema: 'failsafe', uniqueKeys: false });
+  const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, keepSourceTokens });
   let first: NylError | undefined;
   const fail = (offset: number, code: YAMLError['code'], message: string): never => {
     const end = text.indexOf('\n', offset);
@@ -78,11 +79,13 @@ function strictComposer(text: string, locate: Locate) {
 
 /** Each document as soon as it is parsed, so that the caller need not hold them all. */
 export function* eachDocument(text: string, locate: Locate, maxTokens = MAX_TOKENS): Generator<Document.Parsed> {
-  const { composer, fail } = strictComposer(text, locate);
+  const needsMending = mayLoseSpaces(text);
+  const { composer, fail } = strictComposer(text, locate, needsMending);
   const check = ({ errors: [error] }: { errors: YAMLError[] }) =>
     error && fail(error.pos[0], error.code, error.message);
   for (const document of composer.compose(tokensOf(text, locate, maxTokens))) {
     check(document);
+    if (needsMending) restoreSpaces(document, text);
     yield document;
   }
   check(composer.streamInfo());

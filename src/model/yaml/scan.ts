@@ -2,6 +2,7 @@ import { CST } from 'yaml';
 import { type Json, type JsonObject, setOwn } from '../json.js';
 import { memo } from '../memo.js';
 import type { ResourceText } from '../resource.js';
+import { blockScalarText } from './block-scalar.js';
 import { MAX_NESTING } from './parse.js';
 import { resolvePlain } from './scalars.js';
 import { writeYaml } from './write.js';
@@ -59,7 +60,7 @@ function refuse(): never {
 }
 
 /** The text of a scalar with escapes or several lines. The scanner only finds where it ends. */
-const textOf = (token: CST.FlowScalar | CST.BlockScalar) => CST.resolveAsScalar(token, true, refuse).value;
+const textOf = (token: CST.FlowScalar) => CST.resolveAsScalar(token, true, refuse).value;
 const PLACE = { offset: 0, indent: 0 };
 
 /** Walks the block YAML that charts print, line by line, and builds only the values that are wanted. */
@@ -279,9 +280,7 @@ class Scanner {
       line = this.#lineAfter(first);
     }
     this.#enterLine(line);
-    if (!wanted) return null;
-    const props = [{ ...PLACE, type: 'block-scalar-header' as const, source: header[1] as string }];
-    return textOf({ ...PLACE, type: 'block-scalar', indent: parent, props, source: this.text.slice(start, line) });
+    return wanted ? blockScalarText(header[1] as string, parent, this.text.slice(start, line), refuse) : null;
   }
 }
 
