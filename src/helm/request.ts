@@ -15,7 +15,7 @@ export interface Alterations {
   revision?: number;
   /** Every random or clock function fails, so a render that succeeds has called none. */
   guarded?: boolean;
-  /** With `guarded` and a cluster: such a function runs as usual, and tells the gateway. What is cached stays the same. */
+  /** With `guarded` and a cluster: such a function runs as usual, and tells the gateway. A render in which one ran is not cached. */
   watched?: boolean;
   /** Only this file of the chart need print its objects, and no schema checks the values. */
   onlyFile?: string;

@@ -1,11 +1,12 @@
 import { setMaxListeners } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { availableParallelism, devNull, tmpdir } from 'node:os';
+import { writeFileSync } from 'node:fs';
+import { availableParallelism, devNull } from 'node:os';
 import { join } from 'node:path';
 import { NylError } from '../model/errors.js';
 import { memo, once } from '../model/memo.js';
 import { during, type Session } from '../model/session.js';
 import type { ChartFile } from '../system/chart-archive.js';
+import { withTemporaryFolder } from '../system/files.js';
 import { helmProgram, type RunResult, runProgram } from '../system/programs.js';
 import { chartWeight } from './chart-on-disk.js';
 import { apartFromStubs, helmFailure } from './failure.js';
@@ -41,11 +42,13 @@ function onlineFlags(version: string): string[] {
 }
 
 /** A folder in which Helm keeps the gateway's list of kinds, which it would otherwise ask for again with each object. */
-function makeKubeCache(): string {
-  const folder = mkdtempSync(join(tmpdir(), 'nyl-'));
-  // A file in place of this folder turns off a second cache, which would keep the first list in place of the later one.
-  writeFileSync(join(folder, 'discovery'), '');
-  return folder;
+function withKubeCache<T>(run: (folder: string) => Promise<T>): Promise<T> {
+  return withTemporaryFolder((folder) => {
+    // Helm has a second cache, in the folder `discovery`. It would go on using the list that was meant only for
+    // `.Capabilities`, so a file takes its name.
+    writeFileSync(join(folder, 'discovery'), '');
+    return run(folder);
+  });
 }
 
 /** Gives what `ask` gave for this Helm in an earlier run, or else calls it. */
@@ -58,7 +61,6 @@ export class Runner {
   readonly #closed = new AbortController();
   readonly #weights = new Map<string, number>();
   readonly #files = new Map<string, ChartFile[]>();
-  #kubeCache: string | undefined;
   readonly #version: () => Promise<string>;
 
   constructor(
@@ -96,21 +98,16 @@ export class Runner {
   }
 
   /** Starts Helm at once. */
-  async start(
-    args: readonly string[],
-    input?: string | Buffer,
-    request: Partial<ChartRequest> = {},
-  ): Promise<RunResult> {
-    this.#closed.signal.throwIfAborted();
-    if (request.lookupKubeconfig) this.#kubeCache ??= makeKubeCache();
-    const options = { input, env: environment(request, this.#kubeCache), signal: this.#closed.signal };
-    return runProgram(this.session, this.program(), args, options);
+  start(args: readonly string[], input?: string | Buffer, request: Partial<ChartRequest> = {}): Promise<RunResult> {
+    const { signal } = this.#closed;
+    const run = (kubeCache?: string) =>
+      runProgram(this.session, this.program(), args, { input, env: environment(request, kubeCache), signal });
+    return request.lookupKubeconfig ? withKubeCache(run) : run();
   }
 
   /** Running and queued work rejects. */
   close(): void {
     this.#closed.abort(new NylError('the render was cancelled'));
-    if (this.#kubeCache) rmSync(this.#kubeCache, { recursive: true, force: true, maxRetries: 3 });
   }
 
   async #template(path: string, request: ChartRequest): Promise<string> {

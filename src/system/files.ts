@@ -96,30 +96,38 @@ export function writeAtomically(path: string, content: string | Uint8Array, mode
   }
 }
 
-/** Runs `work` in a new private folder whose path starts with `prefix`, and removes the folder afterwards. */
-export async function withTemporaryFolder<T>(
-  work: (folder: string) => Promise<T>,
-  prefix = join(tmpdir(), 'nyl-'),
-): Promise<T> {
-  const folder = mkdtempSync(prefix);
+/** Removes what `make` creates after `work`, or when the process ends first, as it does on an error or on Ctrl-C. */
+async function withTemporary<T>(make: () => string, work: (path: string) => Promise<T>, recursive = false): Promise<T> {
+  const { onExit } = await import('signal-exit');
+  const path = make();
+  const remove = () => rmSync(path, { recursive, force: true, maxRetries: 3 });
+  const forget = onExit(remove);
   try {
-    return await work(folder);
+    return await work(path);
   } finally {
-    rmSync(folder, { recursive: true, force: true });
+    forget();
+    remove();
   }
 }
 
+/** Runs `work` in a new private folder whose path starts with `prefix`, and removes the folder afterwards. */
+export function withTemporaryFolder<T>(
+  work: (folder: string) => Promise<T>,
+  prefix = join(tmpdir(), 'nyl-'),
+): Promise<T> {
+  return withTemporary(() => mkdtempSync(prefix), work, true);
+}
+
 /** The same for one private file, which is several times quicker to make and remove. */
-export async function withTemporaryFile<T>(
+export function withTemporaryFile<T>(
   extension: string,
   content: string | Uint8Array,
   work: (path: string) => Promise<T>,
 ): Promise<T> {
   const path = join(tmpdir(), `nyl-${process.getBuiltinModule('node:crypto').randomUUID()}.${extension}`);
-  writeFileSync(path, content, { mode: 0o600, flag: 'wx' });
-  try {
-    return await work(path);
-  } finally {
-    rmSync(path, { force: true });
-  }
+  const make = () => {
+    writeFileSync(path, content, { mode: 0o600, flag: 'wx' });
+    return path;
+  };
+  return withTemporary(make, work);
 }

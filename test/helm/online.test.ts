@@ -1,10 +1,13 @@
 // Renders of charts that ask a cluster.
+import { readdirSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { renderWithLookup } from '../../src/analyze/lookup.js';
 import { connect } from '../../src/kube/connect.js';
 import { chartLookup } from '../../src/kube/gateway.js';
 import { createSession } from '../../src/system/session.js';
-import { useCluster } from '../support/cluster.js';
+import { nyl } from '../support/cli.js';
+import { eventually, useCluster } from '../support/cluster.js';
 import { writeTree } from '../support/files.js';
 import { configMap, origin, render, requestFor, useHelm, withHelm, writeChart } from './support.js';
 
@@ -101,4 +104,26 @@ describe.each(['helm3', 'helm4'])('%s', (helm) => {
       expect(result).toMatchObject({ runs, isSteady: true });
     }
   });
+});
+
+test('an interrupted render leaves no temporary file', async () => {
+  const chart = chartOf(['lookup "v1" "Namespace" "" "default"', 'genPrivateKey "dsa"', 'genPrivateKey "rsa"']);
+  const project = writeTree({
+    'nyl-deployment.yaml': `apiVersion: nyl/v1
+kind: Deployment
+metadata: {name: demo}
+---
+apiVersion: nyl/v1
+kind: Application
+metadata: {name: demo}
+spec: {chart: {repository: "${dirname(chart)}", chart: "${basename(chart)}"}, namespace: default}
+`,
+  });
+  const TMPDIR = writeTree();
+  const child = nyl(['diff', project, '--no-cache'], { env: { ...kube.env, TMPDIR } });
+  // The kubeconfig, the copy of the chart and Helm's cache.
+  await eventually(() => expect(readdirSync(TMPDIR).length).toBeGreaterThanOrEqual(3));
+  child.kill('SIGINT');
+  expect((await child).signal).toBe('SIGINT');
+  expect(readdirSync(TMPDIR)).toEqual([]);
 });
