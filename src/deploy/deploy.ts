@@ -1,5 +1,6 @@
 // A deploy, from top to bottom: load, observe, plan, dry-run, execute.
 
+import { unlessAborted } from '../model/abort.js';
 import type { DesiredApplication } from '../model/desired.js';
 import { throwAll } from '../model/errors.js';
 import type { Selection } from '../model/select.js';
@@ -28,7 +29,7 @@ import { selectKnown } from './select.js';
 import type { Report, Target } from './target.js';
 import { planOptions, requireName, resultContext } from './target.js';
 import type { Confirm, Prepared } from './transaction.js';
-import { ifChanged, transact, unlessAborted } from './transaction.js';
+import { ifChanged, transact } from './transaction.js';
 
 export interface Planned {
   plan: Plan;

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { unlessAborted } from '../model/abort.js';
 import { NylError } from '../model/errors.js';
 import type { JsonObject } from '../model/json.js';
 import type { DeployResult } from '../report/deploy-result.js';
@@ -23,16 +24,6 @@ export interface Prepared<Shown, Result> {
 export type Confirm<Shown> = (plan: Shown) => Promise<boolean>;
 
 export const ifChanged = (result: DeployResult) => (result.changed ? result : undefined);
-
-/** For work that writes nothing, and so can be dropped at any point. */
-export function unlessAborted<T>({ signal }: Target, work: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal?.reason);
-    if (signal?.aborted) abort();
-    signal?.addEventListener('abort', abort);
-    work.then(resolve, reject).finally(() => signal?.removeEventListener('abort', abort));
-  });
-}
 
 /**
  * Plans, asks, takes the Lease and runs. The plan comes first, because taking the Lease is a write. It is made

@@ -36,7 +36,7 @@ export interface ApiRequest {
   body?: Json;
   contentType?: string;
   signal?: AbortSignal;
-  /** Goes ahead of the requests that wait their turn. */
+  /** Waits for no other request, neither in the queue nor on the connection. */
   urgent?: boolean;
   /** Another limit on the time spent on retries. */
   retryMs?: number;
@@ -179,7 +179,8 @@ export class Client {
       'user-agent': 'nyl',
       ...(body && { 'content-type': contentType }),
     };
-    const response = await this.transport.send({ method, path, headers, body, signal }, credential);
+    const ownConnection = request.urgent && this.#limit.activeCount > 0;
+    const response = await this.transport.send({ method, path, headers, body, signal, ownConnection }, credential);
     this.#hasAnswered = true;
     this.session.reporter.debug(`${method} ${path} ${response.status}`);
     for (const warning of response.warnings) this.#warnOnce(warning);

@@ -155,7 +155,7 @@ export class Cluster {
 
   /** Server-side apply. Unknown fields are always errors in it. */
   apply(body: JsonObject, options: WriteOptions & { force?: boolean } = {}): Promise<JsonObject> {
-    // Any other setting makes the server parse the body again, only to find duplicate keys, which it cannot have.
+    // An apply refuses unknown fields even with Ignore. Strict would parse the body again, only to find duplicate keys.
     const query = { ...writing(options), fieldValidation: 'Ignore', force: options.force ? 'true' : undefined };
     const contentType = 'application/apply-patch+yaml';
     return this.#write('apply', refOf(body), { ...options, method: 'PATCH', contentType, query, body });

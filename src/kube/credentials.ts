@@ -16,6 +16,9 @@ export interface Credential extends ClientCertificate {
 // The kubelet rotates a Pod's token in place.
 const REREAD_MS = 60_000;
 
+/** The server reads a header as UTF-8, but Node sends only the lowest byte of each character. */
+const toHeaderValue = (value: unknown) => Buffer.from(String(value).trim()).toString('latin1');
+
 async function tokenFromAuthProvider({ cluster, user }: ClusterAccess): Promise<string | undefined> {
   const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
   const config = new KubeConfig();
@@ -80,7 +83,8 @@ export class Credentials {
         values,
       ]),
     ];
-    return Object.fromEntries(headers.filter(([, value]) => value));
+    const given = headers.filter(([, value]) => value);
+    return Object.fromEntries(given.map(([name, value]) => [name, [value].flat().map(toHeaderValue)]));
   });
 
   async #fetch(): Promise<Credential> {

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { Cluster } from '../kube/cluster.js';
-import { hasStatus, isNotFound, unlessForbidden } from '../kube/errors.js';
+import { ApiError, hasStatus, isNotFound } from '../kube/errors.js';
 import { acquireLease, isRenewed } from '../kube/lease.js';
 import { onlyIfAbsent } from '../model/applied.js';
 import type { JsonObject } from '../model/json.js';
@@ -44,9 +44,12 @@ function acquire({ session, cluster, owner, namespace, waitMs, signal }: LeaseHo
   });
 }
 
-/** Undefined if the account may not ask. */
-function isNamespaceMissing({ cluster, namespace }: LeaseHolder): Promise<boolean | undefined> {
-  return cluster.get(namespaceId(namespace)).then((found) => found === undefined, unlessForbidden);
+/** False if the server, or a gateway before it, will not say. */
+function isNamespaceMissing({ cluster, namespace, signal }: LeaseHolder): Promise<boolean> {
+  return cluster.get(namespaceId(namespace), { signal }).then(
+    (found) => found === undefined,
+    (error) => (error instanceof ApiError ? false : Promise.reject(error)),
+  );
 }
 
 async function createNamespace({ cluster, namespace, namespaceManifest }: LeaseHolder): Promise<void> {
@@ -56,7 +59,7 @@ async function createNamespace({ cluster, namespace, namespaceManifest }: LeaseH
 
 /** Runs `work` while no other run of the deployment does. Its signal also aborts if the Lease is lost. */
 export async function withLease<T>(holder: LeaseHolder, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-  // The server waits for a while before it refuses a Lease in a namespace that is missing.
+  // Asking first only saves time: the server is slow to refuse a Lease in a missing namespace.
   if (holder.isFirstRun && (await isNamespaceMissing(holder))) await createNamespace(holder);
   const lease = await acquire(holder).catch(async (error) => {
     if (!isNotFound(error, holder.namespace)) rethrowWithStateHint(error);

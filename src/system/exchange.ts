@@ -12,6 +12,8 @@ export interface HttpRequest {
   headers: OutgoingHttpHeaders;
   body?: string;
   signal?: AbortSignal;
+  /** Takes an HTTP/1 connection, where it cannot get stuck behind the bodies of other requests. */
+  ownConnection?: boolean;
 }
 
 export interface HttpResponse {

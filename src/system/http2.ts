@@ -1,7 +1,9 @@
 import { once } from 'node:events';
+import { validateHeaderValue } from 'node:http';
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, type IncomingHttpHeaders } from 'node:http2';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type ConnectionOptions, connect as connectTls, type TLSSocket } from 'node:tls';
+import { unlessAborted } from '../model/abort.js';
 import {
   ANSWER_TIMEOUT_MS,
   CONNECT_TIMEOUT_MS,
@@ -15,6 +17,13 @@ import {
 const WINDOW_BYTES = 2 ** 28;
 // Node resets streams once the bodies that wait to be sent pass its default of 10 MB.
 const MAX_WAITING_MEGABYTES = 1024;
+// Node's default of 64 kB is too little for some tokens. The API server takes 1 MB, and says so itself.
+const MAX_HEADER_BYTES = 2 ** 24;
+
+interface Link {
+  session: ClientHttp2Session;
+  socket: TLSSocket;
+}
 
 const cutOff = (message: string) => Object.assign(new Error(message), { code: 'ECONNRESET' });
 
@@ -43,24 +52,33 @@ function answerOn(stream: ClientHttp2Stream, session: ClientHttp2Session): Promi
   });
 }
 
-async function exchange(session: ClientHttp2Session, request: HttpRequest): Promise<HttpResponse> {
+async function exchange({ session, socket }: Link, request: HttpRequest): Promise<HttpResponse> {
   const { method, path, body, signal } = request;
   const { host, ...headers } = request.headers;
+  // Node checks this only for HTTP/1. The server would reset the stream, which looks like a passing fault.
+  for (const [name, value] of Object.entries(headers)) validateHeaderValue(name, value as string);
   const stream = session.request(
     { ':method': method, ':path': path, ':authority': host, ...headers },
     { endStream: body === undefined, signal },
   );
   const answer = answerOn(stream, session);
   if (body !== undefined) stream.end(body);
-  // Without the pause, the caller would go on in the middle of Node's reading of the connection.
-  // If it then aborted a request or closed the connection, Node would use freed memory and crash.
-  return toResponse(...(await answer.finally(nextTurn)));
+  try {
+    // Without the pause, the caller would go on in the middle of Node's reading of the connection.
+    // If it then aborted a request or closed the connection, Node would use freed memory and crash.
+    return toResponse(...(await answer.finally(nextTurn)));
+  } catch (error) {
+    // Node still sends what it has queued for an aborted stream. On a slow link, the write would happen much later.
+    if (signal?.aborted && body && !stream.writableFinished) socket.destroy(cutOff('the connection was closed'));
+    throw error;
+  }
 }
 
 /** One HTTP/2 connection for all requests to a server. It is made anew once it has ended. */
 export class Http2Connection {
   /** Gives undefined if the server speaks only HTTP/1. */
-  #session: Promise<ClientHttp2Session | undefined> | undefined;
+  #link: Promise<Link | undefined> | undefined;
+  #isConnecting = false;
   readonly #sockets = new Set<TLSSocket>();
   #isClosed = false;
 
@@ -69,8 +87,12 @@ export class Http2Connection {
   /** Undefined, with nothing sent, if the server speaks only HTTP/1. */
   async send(request: HttpRequest): Promise<HttpResponse | undefined> {
     try {
-      const session = await (this.#session ?? this.#reconnect());
-      return session && (await exchange(session, request));
+      const opening = this.#link ?? this.#reconnect();
+      const link = await (this.#isConnecting ? unlessAborted(request, opening) : opening);
+      if (!link?.socket.destroyed) return link && (await exchange(link, request));
+      // The session has not yet heard that its socket is gone.
+      this.#forget(opening);
+      return await this.send(request);
     } catch (error) {
       throw asSocketError(error as Error);
     }
@@ -81,31 +103,38 @@ export class Http2Connection {
     for (const socket of this.#sockets) socket.destroy(cutOff('the connection was closed'));
   }
 
-  #reconnect(): Promise<ClientHttp2Session | undefined> {
+  #forget(opening: Promise<Link | undefined>): void {
+    if (this.#link === opening) this.#link = undefined;
+  }
+
+  #reconnect(): Promise<Link | undefined> {
     if (this.#isClosed) throw cutOff('the connection was closed');
     const opening = this.#open();
-    const forget = () => {
-      if (this.#session === opening) this.#session = undefined;
-    };
+    const forget = () => this.#forget(opening);
     // After a GOAWAY the requests under way go on. They also get any error of the session.
-    opening.then((session) => session?.on('goaway', forget).on('error', forget).on('close', forget), forget);
-    this.#session = opening;
+    opening.then((link) => link?.session.on('goaway', forget).on('error', forget).on('close', forget), forget);
+    this.#link = opening;
     return opening;
   }
 
-  async #open(): Promise<ClientHttp2Session | undefined> {
+  async #open(): Promise<Link | undefined> {
     const socket = connectTls({ ...this.options, ALPNProtocols: ['h2', 'http/1.1'] }).setKeepAlive(true, 1000);
     this.#sockets.add(socket.on('close', () => this.#sockets.delete(socket)));
     const timer = setTimeout(() => socket.destroy(timedOut(CONNECT_TIMEOUT_MS)), CONNECT_TIMEOUT_MS);
-    await once(socket, 'secureConnect').finally(() => clearTimeout(timer));
+    this.#isConnecting = true;
+    await once(socket, 'secureConnect').finally(() => {
+      clearTimeout(timer);
+      this.#isConnecting = false;
+    });
     if (socket.alpnProtocol !== 'h2') return void socket.destroy();
     // The address is not used: the socket is open, and each request names its host.
     const session = connect('https://unused.invalid', {
       createConnection: () => socket,
       maxSessionMemory: MAX_WAITING_MEGABYTES,
+      maxSendHeaderBlockLength: MAX_HEADER_BYTES,
       settings: { enablePush: false, initialWindowSize: WINDOW_BYTES },
     });
     session.setLocalWindowSize(WINDOW_BYTES);
-    return session;
+    return { session, socket };
   }
 }

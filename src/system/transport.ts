@@ -59,7 +59,8 @@ function answerTo(request: ClientRequest, body: string | undefined): Promise<Htt
     request.setTimeout(ANSWER_TIMEOUT_MS, giveUp(ANSWER_TIMEOUT_MS));
     request.on('error', reject);
     request.on('response', (response) => readResponse(response).then(resolve, reject));
-    request.end(body);
+    // With a text as the body, Node would encode the headers as UTF-8 a second time.
+    request.end(body && Buffer.from(body));
   }).finally(() => clearTimeout(timer));
 }
 
@@ -91,7 +92,8 @@ export class Transport {
     private readonly triesHttp2 = true,
   ) {}
 
-  async send({ method, path, headers, body, signal }: HttpRequest, client: ClientCertificate): Promise<HttpResponse> {
+  async send(given: HttpRequest, client: ClientCertificate): Promise<HttpResponse> {
+    const { method, path, headers, body, signal, ownConnection } = given;
     const { server } = this.endpoint;
     const { options, http2 } = await memo(this.#pools, client.cert, () => this.#openPool(client));
     const request = {
@@ -107,6 +109,7 @@ export class Transport {
     };
     const overHttp1 = () =>
       answerTo((server.protocol === 'http:' ? http : https).request({ ...options, ...request }), body);
+    if (ownConnection) return overHttp1();
     return (await http2?.send({ ...request, body })) ?? overHttp1();
   }
 

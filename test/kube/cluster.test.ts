@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { execa } from 'execa';
 import fc from 'fast-check';
 import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
@@ -240,6 +241,17 @@ describe.for([1, 2])('faults over HTTP/%i', (version) => {
     const cluster = await failing([]);
     await expect(cluster.apply({ ...configMap('a'), dta: {} })).rejects.toThrow('.dta: field not declared in schema');
     expect(shared.proxy.requests).toHaveLength(1);
+  });
+
+  test('an urgent request does not share a connection that is in use', async () => {
+    const arrived = new EventTarget();
+    const cluster = await failing(({ method }) => {
+      if (method === 'PATCH') return new Promise(() => arrived.dispatchEvent(new Event('write')));
+    });
+    cluster.apply(configMap('stuck')).catch(() => {});
+    await once(arrived, 'write');
+    await cluster.get({ ...CONFIG_MAP, namespace: 'default', name: 'none' }, { urgent: true });
+    expect(shared.proxy.requests.map(({ httpVersion }) => httpVersion)).toEqual([version, 1]);
   });
 
   test('a create whose answer is lost makes one object', async () => {

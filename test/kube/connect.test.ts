@@ -194,6 +194,18 @@ describe('credentials', () => {
     const oidc = await openWith({ user: { 'auth-provider': { name: 'oidc', config: { 'id-token': token } } } });
     expect((await whoAmI(oidc)).username).toBe('system:serviceaccount:oidc:deployer');
   });
+
+  test.for([true, false])('an impersonated name arrives whole (HTTP/2: %s)', async (http2) => {
+    const { server } = await kube.proxy({ http2 });
+    const user = { token: '', as: 'šdmin 山', 'as-groups': [' jörg '] };
+    const cluster = await openWith({ cluster: { server }, user });
+    expect(await whoAmI(cluster)).toEqual({ username: 'šdmin 山', groups: ['jörg', 'system:authenticated'] });
+  });
+
+  test('a very long token reaches the server, and one with a line break is refused at once', async () => {
+    await expect(openWith({ user: { token: 'a'.repeat(100_000) } })).rejects.toMatchObject({ status: 401 });
+    await expect(openWith({ user: { token: 'one\ntwo' } })).rejects.toThrow('Invalid character in header');
+  });
 });
 
 describe('a Lease', () => {

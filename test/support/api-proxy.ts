@@ -8,7 +8,7 @@ import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
  * A loopback proxy in front of the test cluster, reached through `kubeconfig` (or `env`). A client that sends a token
  * is that token's user; any other is the administrator. Like the API server it speaks HTTP/2, unless `http2` is false.
  *
- * `requests` logs `{method, path, query, headers, body, status}`; `writes()` gives those that change something.
+ * `requests` logs `{method, path, query, headers, body, httpVersion, status}`; `writes()` gives those that change something.
  * `delayMs` delays every request. `intercept`, which may be async, sees each request first and may return:
  * - `{status, body, headers}` to answer in the server's place;
  * - `'drop'` to cut the request off, or `'drop-answer'` to cut it after the server has acted.
@@ -19,14 +19,14 @@ export async function startApiProxy(cluster, { http2 = true } = {}) {
   const asCaller = new https.Agent({ ca, keepAlive: true });
 
   async function handle(request, response) {
-    const { method } = request;
+    const { method, httpVersionMajor: httpVersion } = request;
     const headers = Object.fromEntries(Object.entries(request.headers).filter(([name]) => !name.startsWith(':')));
     const url = new URL(request.url, cluster.server);
     const body = await buffer(request);
     // Node may crash if a stream is cut off while it still reads the connection.
     await setImmediate();
     const query = Object.fromEntries(url.searchParams);
-    const entry = { method, path: url.pathname, query, headers, body: body.toString(), status: 0 };
+    const entry = { method, path: url.pathname, query, headers, body: body.toString(), httpVersion, status: 0 };
     proxy.requests.push(entry);
     if (proxy.delayMs) await sleep(proxy.delayMs);
     const fault = await proxy.intercept?.(entry);

@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { constants, createSecureServer } from 'node:http2';
+import { connect, createServer } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { Transport } from '../../src/system/transport.js';
 import { makeCertificate } from '../support/registry.js';
 
@@ -95,6 +96,49 @@ test('an abort ends one request, and closing ends all', async () => {
   expect((await open).code).toBe('ECONNRESET');
   await expect(send('/')).rejects.toThrow('closed');
   expect(sockets).toHaveLength(1);
+});
+
+/** A TCP server on loopback, and a transport that leads to it. */
+async function throughRelay(onConnection) {
+  const relay = createServer((socket) => onConnection(socket.on('error', () => {})));
+  await once(relay.listen(0, '127.0.0.1'), 'listening');
+  const server = new URL(`https://127.0.0.1:${relay.address().port}`);
+  const transport = new Transport({ server, ca: cert.toString(), insecure: false });
+  onTestFinished(() => transport.close().then(() => void relay.close()));
+  return (rest) => transport.send({ method: 'POST', path: '/', headers: {}, ...rest }, {});
+}
+
+test('an abort does not wait for a server that is silent', async () => {
+  const controller = new AbortController();
+  const send = await throughRelay(() => controller.abort(new Error('interrupted')));
+  await expect(send({ signal: controller.signal })).rejects.toThrow('interrupted');
+});
+
+test('an aborted body that a slow link has not taken yet is never sent', async () => {
+  const settings = { initialWindowSize: 2 ** 27 };
+  const { address } = await serve((stream) => {
+    stream.session.setLocalWindowSize(2 ** 27);
+    answer(stream, '');
+  }, settings);
+  const links = [];
+  const send = await throughRelay((socket) => {
+    const upstream = connect(address.port, '127.0.0.1').on('error', () => {});
+    links.push([socket, upstream]);
+    socket.pipe(upstream).pipe(socket);
+  });
+  await send({ body: 'first' });
+  const [[socket, upstream]] = links;
+  socket.unpipe(upstream);
+  await expect(send({ body: 'x'.repeat(2 ** 26), signal: AbortSignal.timeout(300) })).rejects.toThrow('aborted');
+  let passed = 0;
+  socket.on('data', (chunk) => {
+    passed += chunk.length;
+  });
+  socket.pipe(upstream);
+  await send({ body: 'last' });
+  expect(links).toHaveLength(2);
+  await vi.waitFor(() => expect(socket.readableEnded || socket.destroyed).toBe(true), 5000);
+  expect(passed).toBeLessThan(2 ** 26);
 });
 
 test('a caller may abort and close the moment that an answer arrives', async () => {

@@ -1,5 +1,6 @@
 // A rollback is a deploy whose source is a stored revision.
 
+import { unlessAborted } from '../../model/abort.js';
 import { NylError } from '../../model/errors.js';
 import type { Selection } from '../../model/select.js';
 import { refusalsOf } from '../../plan/plan.js';
@@ -9,7 +10,7 @@ import type { Inventories, Inventory } from '../../state/inventory.js';
 import { planDeploy, prepareRun } from '../deploy.js';
 import { selectKnown } from '../select.js';
 import { type Report, requireName, resultContext, type Target } from '../target.js';
-import { type Confirm, type Prepared, transact, unlessAborted } from '../transaction.js';
+import { type Confirm, type Prepared, transact } from '../transaction.js';
 import { type Wanted, withStoredSource } from './stored-source.js';
 
 /** It must choose one application. */
