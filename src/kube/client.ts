@@ -13,7 +13,7 @@ import type { Credential, Credentials } from './credentials.js';
 import { ApiError } from './errors.js';
 import type { Tunnel } from './ssh.js';
 
-export const MAX_CONCURRENT_REQUESTS = 64;
+export const MAX_CONCURRENT_REQUESTS = 32;
 const RETRY_MS = 30_000;
 // A server that has never answered is more likely misnamed than restarting.
 const FIRST_CONTACT_RETRY_MS = 2000;
