@@ -36,7 +36,8 @@ export class PutOffChecks {
   inApplication(application: ApplicationPlan, from: number): Promise<ApplicationPlan> {
     const around = once(() => surroundingsOf(application, this.plan));
     return mapChanges(application, async (change) => {
-      if (!change.failure && !(change.action === 'create' && isService(change.object.id))) return change;
+      const isNewService = change.action === 'create' && isService(change.object.id);
+      if (!change.failure && !(isNewService && addressesOf(change.body).length > 0)) return change;
       const decided = await this.decide(change, change, around(), from);
       if (!decided.failure || !unansweredWebhook(decided.failure)) return decided;
       // Nothing in the run brings that webhook back, but it may only be restarting.
