@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { validateHeaderValue } from 'node:http';
 import { type ClientHttp2Session, type ClientHttp2Stream, connect, type IncomingHttpHeaders } from 'node:http2';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import { type ConnectionOptions, connect as connectTls, type TLSSocket } from 'node:tls';
 import { unlessAborted } from '../model/abort.js';
 import {
@@ -23,6 +23,16 @@ const MAX_HEADER_BYTES = 2 ** 24;
 interface Link {
   session: ClientHttp2Session;
   socket: TLSSocket;
+}
+
+let comingTurn: Promise<void> | undefined;
+
+/** The next turn of the event loop. The answers that arrive together share one, which is quicker. */
+function nextTurn(): Promise<void> {
+  comingTurn ??= setImmediate().then(() => {
+    comingTurn = undefined;
+  });
+  return comingTurn;
 }
 
 const cutOff = (message: string) => Object.assign(new Error(message), { code: 'ECONNRESET' });
