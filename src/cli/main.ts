@@ -14,4 +14,6 @@ async function fail(error: unknown): Promise<never> {
 }
 
 process.on('uncaughtException', (error) => fail(new Error(error.name)));
+// Node would first free all its memory piece by piece.
+process.on('beforeExit', () => process.exit());
 createProgram(process.argv[2]).parseAsync().catch(fail);

@@ -9,6 +9,7 @@ import { apiVersionOf, type Discovery, discover, type KindRef, type ServedKind, 
 import { hasStatus, isNotFound } from './errors.js';
 
 const PAGE_SIZE = 500;
+const METADATA = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
 const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 
 /** An object, in the version given, or else in the one that the server prefers. */
@@ -35,6 +36,8 @@ export interface LogOptions extends Pick<RequestOptions, 'signal'> {
 export interface WriteOptions extends RequestOptions {
   dryRun?: boolean;
   fieldManager?: string;
+  /** The answer need have only `metadata`. */
+  metadataOnly?: boolean;
 }
 
 export interface DeleteOptions extends RequestOptions {
@@ -158,7 +161,8 @@ export class Cluster {
     // An apply refuses unknown fields even with Ignore. Strict would parse the body again, only to find duplicate keys.
     const query = { ...writing(options), fieldValidation: 'Ignore', force: options.force ? 'true' : undefined };
     const contentType = 'application/apply-patch+yaml';
-    return this.#write('apply', refOf(body), { ...options, method: 'PATCH', contentType, query, body });
+    const accept = options.metadataOnly ? METADATA : undefined;
+    return this.#write('apply', refOf(body), { ...options, method: 'PATCH', accept, contentType, query, body });
   }
 
   /** A list is a JSON patch (RFC 6902), and a map is a merge patch (RFC 7386). */
@@ -172,7 +176,7 @@ export class Cluster {
     return this.#write('update', refOf(body), { ...options, method: 'PUT', query: writing(options), body });
   }
 
-  async create(manifest: JsonObject, options: WriteOptions & { metadataOnly?: boolean } = {}): Promise<JsonObject> {
+  async create(manifest: JsonObject, options: WriteOptions = {}): Promise<JsonObject> {
     const body = withName(manifest);
     const ref = refOf(body);
     const path = collectionPath((await this.discovery()).require(ref), ref.namespace ?? 'default');
@@ -186,7 +190,7 @@ export class Cluster {
         ...options,
         action,
         method: 'POST',
-        accept: options.metadataOnly ? METADATA_LIST.replace('MetadataList', 'Metadata') : undefined,
+        accept: options.metadataOnly ? METADATA : undefined,
         path,
         query: writing(options),
         body,

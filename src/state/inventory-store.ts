@@ -69,7 +69,7 @@ export class InventoryStore {
 
   async write(inventory: Inventory): Promise<void> {
     await this.cluster
-      .apply(toSecret(this.owner, this.namespace, inventory), { force: true })
+      .apply(toSecret(this.owner, this.namespace, inventory), { force: true, metadataOnly: true })
       .catch(rethrowWithStateHint);
   }
 

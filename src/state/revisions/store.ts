@@ -33,7 +33,10 @@ export class RevisionStore {
   async write({ namespace, name }: Part, data: Buffer, options?: RequestOptions): Promise<void> {
     const metadata = { name, namespace, labels: { [REVISION_LABEL]: ownerId(this.owner) } };
     const secret = { apiVersion: 'v1', kind: 'Secret', metadata, type: REVISION_LABEL };
-    await this.cluster.apply({ ...secret, data: { [DATA_KEY]: data.toString('base64') } }, { ...options, force: true });
+    await this.cluster.apply(
+      { ...secret, data: { [DATA_KEY]: data.toString('base64') } },
+      { ...options, force: true, metadataOnly: true },
+    );
   }
 
   /** Gives a warning for each part that the cluster would not delete. */
