@@ -9,7 +9,7 @@ const { Script } = require('node:vm');
 
 const dir = join(__dirname, '../dist/cli');
 const bytecodeDir = join(dir, `${process.version}-${process.platform}-${process.arch}`);
-const chunks = new Map();
+const modules = new Map();
 
 // Node 20 starts to optimise functions and to mark garbage so early that this takes a third of a short run's CPU time.
 const TUNED_FLAGS = '--interrupt-budget=700000 --incremental-marking-hard-trigger=100';
@@ -25,17 +25,19 @@ function withDefaultFlags(compile) {
 }
 
 function load(id) {
-  if (!id.startsWith('./')) return withDefaultFlags(() => process.getBuiltinModule(id)) ?? missing(id);
-  if (!chunks.has(id)) {
+  if (modules.has(id)) return modules.get(id).exports;
+  if (!id.startsWith('./')) {
+    modules.set(id, { exports: withDefaultFlags(() => process.getBuiltinModule(id)) ?? missing(id) });
+  } else {
     const module = { exports: {} };
     const filename = join(dir, id);
     const bytecode = join(bytecodeDir, `${id}.bin`);
     const cachedData = existsSync(bytecode) ? readFileSync(bytecode) : undefined;
-    chunks.set(id, module);
+    modules.set(id, module);
     const script = withDefaultFlags(() => new Script(readFileSync(filename, 'utf8'), { filename, cachedData }));
     script.runInThisContext()(module.exports, load, module, filename, dir);
   }
-  return chunks.get(id).exports;
+  return modules.get(id).exports;
 }
 
 // Libraries probe for optional modules, and expect what `require` throws.
