@@ -6,6 +6,7 @@ import { digestOf } from '../model/digest.js';
 import { describePath } from '../model/field-path.js';
 import { hasSourceText, holesOf, sourceTextOf, toBytes } from '../model/generated.js';
 import { isObject, type JsonObject, stringAt } from '../model/json.js';
+import { once } from '../model/memo.js';
 import { describeId, keyOf, type Resource, type ResourceId } from '../model/resource.js';
 import { withValue } from '../model/tree.js';
 import { fieldParts } from './generated-fields.js';
@@ -31,7 +32,7 @@ type Recorded = Readonly<Record<string, string>>;
 export const wasPrinted = (id: ResourceId, { data }: JsonObject, recorded: Recorded = {}) =>
   isObject(data) && Object.keys(data).some((key) => givenValueName(id, key) in recorded);
 
-export type BodiesByKey = ReadonlyMap<string, JsonObject>;
+export type BodiesByKey = Pick<ReadonlyMap<string, JsonObject>, 'get'>;
 
 export const idIn = (namespace: string, { group, kind, name, ...id }: ResourceId): ResourceId => ({
   group,
@@ -40,11 +41,12 @@ export const idIn = (namespace: string, { group, kind, name, ...id }: ResourceId
   name,
 });
 
-/** The bodies of those of a chart's objects that are among `ids`. */
+/** The bodies of those of a chart's objects that are among `ids`. Each is parsed when it is first asked for. */
 export function bodiesOf(resources: readonly Resource[], namespace: string, ids: readonly ResourceId[]): BodiesByKey {
   const keys = new Set(ids.map(keyOf));
   const keyed = resources.map((resource) => [keyOf(idIn(namespace, resource)), resource] as const);
-  return new Map(keyed.filter(([key]) => keys.has(key)).map(([key, { body }]) => [key, toApplied(body)]));
+  const bodies = new Map(keyed.map(([key, resource]) => [key, once(() => toApplied(resource.body))]));
+  return { get: (key) => (keys.has(key) ? bodies.get(key)?.() : undefined) };
 }
 
 /** `first` and `second` are from the two pinned renders in which the chart finds none of `ids`. */

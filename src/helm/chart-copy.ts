@@ -52,13 +52,19 @@ export function withFirstTemplate(files: ChartFile[], code: string): ChartFile[]
   return [...files, { path: `/templates/${'nyl/'.repeat(depth)}first.yaml`, content: Buffer.from(code) }];
 }
 
-export function alteredFiles(originals: ChartFile[], alterations: Alterations): ChartFile[] {
+/** With `showsInstall`, `.Release` tells of an install whatever Helm's flags say. */
+export function alteredFiles(originals: ChartFile[], alterations: Alterations, showsInstall = false): ChartFile[] {
   const { revision, guarded, onlyFile } = alterations;
   const kept = onlyFile ? withOneTemplate(originals, onlyFile) : originals;
   const fixed = kept.map((file) => (guarded && isTemplate(file) ? withFixedTestNames(file) : file));
   const files = withFunctions(fixed, alterations);
+  const release = {
+    ...(revision && { Revision: revision }),
+    ...(showsInstall && { IsInstall: true, IsUpgrade: false }),
+  };
   // All templates share one `.Release`.
-  return revision ? withFirstTemplate(files, `{{- $_ := set .Release "Revision" ${revision} -}}`) : files;
+  const code = Object.entries(release).map(([key, value]) => `{{- $_ := set .Release "${key}" ${value} -}}`);
+  return code.length > 0 ? withFirstTemplate(files, code.join('')) : files;
 }
 
 /** Calls `use` with the path of an archive of `files`. */

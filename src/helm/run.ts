@@ -76,10 +76,13 @@ export class Runner {
     const { name, chart } = request.release;
     const weight = () => memo(this.#weights, chart.path, () => chartWeight(chart.path));
     return this.inTurn(weight, `rendering ${name}`, async () => {
-      const run = (path: string) => this.#template(path, request);
-      if (!isAltered(request)) return run(chart.path);
+      if (!isAltered(request)) return this.#template(chart.path, request);
       const { alteredFiles, withChart } = await import('./chart-copy.js');
-      return withChart(alteredFiles(await this.filesOf(chart.path), request), run);
+      // In an install, Helm asks the gateway whether each object exists. It skips that in an upgrade, so it is told of
+      // one, while the chart still sees an install.
+      const showsInstall = request.lookupKubeconfig !== undefined && !request.isUpgrade;
+      const files = alteredFiles(await this.filesOf(chart.path), request, showsInstall);
+      return withChart(files, (path) => this.#template(path, showsInstall ? { ...request, isUpgrade: true } : request));
     });
   }
 

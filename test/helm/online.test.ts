@@ -19,7 +19,7 @@ const chartOf = (expressions, more = '') =>
       more,
   );
 
-async function online(chart, { values = {}, cacheDir = undefined } = {}) {
+async function online(chart, { values = {}, cacheDir = undefined, isUpgrade = false } = {}) {
   const session = createSession();
   const cluster = await connect(session, { kubeconfig: kube.kubeconfig });
   onTestFinished(cluster.close);
@@ -27,7 +27,8 @@ async function online(chart, { values = {}, cacheDir = undefined } = {}) {
   const view = { lookup: (options) => chartLookup(session, cluster, options, new Map()) };
   return withHelm(
     async (helm, commands) => {
-      const result = await renderWithLookup(helm, view, requestFor(chart, { values, capabilities }), origin);
+      const request = { ...requestFor(chart, { values, capabilities }), isUpgrade };
+      const result = await renderWithLookup(helm, view, request, origin);
       const runs = commands.filter((command) => command.includes(' template ')).length;
       return { ...result, runs, data: result.resources.find(({ kind }) => kind === 'ConfigMap').body.data };
     },
@@ -63,6 +64,24 @@ describe.each(['helm3', 'helm4'])('%s', (helm) => {
     expect(data).toEqual((await render(requestFor(chart))).resources[0].body.data);
     expect({ runs, isSteady }).toEqual({ runs: 1, isSteady: false });
     expect(reads.join()).not.toContain('generated');
+  });
+
+  test.for([false, true])('every template sees the release as Helm shows it (upgrade: %s)', async (isUpgrade) => {
+    useHelm(helm);
+    const printing = (name) => `apiVersion: v1
+kind: ConfigMap
+metadata: {name: ${name}}
+data: {direct: {{ toJson .Release | quote }}, inTpl: {{ tpl "{{ .Release.IsInstall }}" . | quote }}}
+`;
+    const chart = writeChart(printing('top'), {
+      'templates/z/z/z/z/z.yaml': printing('deep'),
+      'charts/sub/Chart.yaml': 'apiVersion: v2\nname: sub\nversion: 1.0.0\n',
+      'charts/sub/templates/z/z/z/z/z.yaml': printing('sub'),
+    });
+    const bodiesOf = ({ resources }) => resources.map(({ body }) => body);
+    const bodies = bodiesOf(await online(chart, { isUpgrade }));
+    expect(bodies.map(({ data }) => data.inTpl)).toEqual(Array(3).fill(`${!isUpgrade}`));
+    expect(bodies).toEqual(bodiesOf(await render({ ...requestFor(chart), isUpgrade })));
   });
 
   test('a call counts only if it runs, and then the render is never reused', async () => {

@@ -40,7 +40,8 @@ export function isOutdated({ text, ca, hasRandomNames }: Hole, oldText: string):
 /** `renewed`, and those of `all` that are useless without them: keys, their certificates, and the CAs of those. */
 export function withRelatives(renewed: readonly Hole[], all: readonly Hole[]): Set<Hole> {
   const family = new Set(renewed);
-  if (family.size === 0) return family;
+  // Parsing keys is slow, and needless if none or all are renewed.
+  if (family.size === 0 || all.every((hole) => family.has(hole))) return family;
   const parsed = new Map(
     all.map((hole) => [hole, { certificate: certificateIn(hole.text), key: attempt(createPrivateKey, hole.text) }]),
   );
