@@ -199,7 +199,7 @@ export async function analyzeApplication(
     releases: sorted ? await analyzeAll(sorted) : releases,
     sharedNamespace: sharedNamespace && toDesired(sharedNamespace),
     isPinned: charts.some(({ request }) => request.pinning),
-    usesLookup: charts.some(({ lookup, features }) => lookup && (features.lookup || features.testedApis)),
+    usesLookup: charts.some(({ lookup, features }) => lookup && (features.lookup || features.testedApis.length > 0)),
     lookupFailure: charts.find(({ lookup }) => lookup?.failure)?.lookup?.failure,
   };
 }

@@ -37,12 +37,14 @@ export async function renderWithLookup(
 ): Promise<LookupRender> {
   // As an install: many charts refuse an upgrade in which `lookup` finds no password.
   const offline = (variant = request) => helm.render({ ...variant, isUpgrade: false }, origin);
-  const ask = (variant: ChartRequest, options?: Partial<LookupOptions>) =>
-    helm.renderWithLookup(variant, origin, cluster.lookup({ capabilities: request.capabilities, ...options }));
+  const { capabilities } = request;
+  const firstReads = (await helm.features(request)).lookup ? undefined : [];
+  const ask = (variant: ChartRequest, options?: Partial<LookupOptions>, likelyReads?: readonly string[]) =>
+    helm.renderWithLookup(variant, origin, cluster.lookup({ capabilities, ...options }), likelyReads ?? firstReads);
   const online = async (kinds?: string[], first = ask(request, { kinds })): Promise<LookupRender> => {
     const { result = [], reads, found } = await first;
     const repeat = async (variant: ChartRequest, alter?: AlterLookup) =>
-      (await ask(variant, { kinds, alter })).result ?? [];
+      (await ask(variant, { kinds, alter }, reads)).result ?? [];
     return { resources: result, reads, found, repeat };
   };
   // Where the real render is wanted, one run both makes it and shows whether it generates something.

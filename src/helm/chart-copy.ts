@@ -1,11 +1,12 @@
 // Helm has no flag for pinned randomness, sorted keys or a release's revision, so it gets an altered copy of the chart.
 import { type ChartFile, packChart } from '../system/chart-archive.js';
 import { withTemporaryFile } from '../system/files.js';
-import { withOneTemplate } from './one-template.js';
+import { SCHEMA, withOneTemplate } from './one-template.js';
 import { pinnedFunctions } from './pinned/functions.js';
 import {
   GUARD_RULES,
   NEUTRAL_RULE,
+  NO_SERVER_RULES,
   ORDER_RULES,
   PINNING_RULES,
   type Rule,
@@ -39,10 +40,13 @@ function rulesFor({ pinning, sortsKeys, guarded, watched }: Alterations): Rule[]
 }
 
 function withFunctions(files: ChartFile[], alterations: Alterations): ChartFile[] {
-  const { pinning } = alterations;
-  const rules = rulesFor(alterations);
+  const { pinning = {}, serverAnswers } = alterations;
+  const rules = [...rulesFor(alterations), ...(serverAnswers ? NO_SERVER_RULES : [])];
   if (rules.length === 0) return files;
-  const functions = { path: '/templates/_nyl.tpl', content: Buffer.from(pinnedFunctions(rules, pinning ?? {})) };
+  const functions = {
+    path: '/templates/_nyl.tpl',
+    content: Buffer.from(pinnedFunctions(rules, pinning, serverAnswers)),
+  };
   return [...rewritten(files, rules).files, functions];
 }
 
@@ -51,6 +55,8 @@ export function withFirstTemplate(files: ChartFile[], code: string): ChartFile[]
   const depth = files.reduce((deepest, { path }) => Math.max(deepest, path.split('/').length), 0);
   return [...files, { path: `/templates/${'nyl/'.repeat(depth)}first.yaml`, content: Buffer.from(code) }];
 }
+
+export const withoutSchemas = (files: readonly ChartFile[]) => files.filter(({ path }) => !SCHEMA.test(path));
 
 /** With `showsInstall`, `.Release` tells of an install whatever Helm's flags say. */
 export function alteredFiles(originals: ChartFile[], alterations: Alterations, showsInstall = false): ChartFile[] {

@@ -2,6 +2,7 @@ import type { ChartFeatures } from '../model/chart.js';
 import type { Value } from '../model/value.js';
 import type { ChartFile } from '../system/chart-archive.js';
 import { callOf, stretchesOf } from './actions.js';
+import { testedApisIn } from './tested-apis.js';
 
 // `keys` and `values` return a map's entries in Go's random order.
 const RANDOM = callOf(String.raw`rand[A-Z]\w*|gen[A-Z]\w*|uuidv4|htpasswd|bcrypt|encryptAES|shuffle|keys|values`);
@@ -13,15 +14,6 @@ const LOOKUP = callOf('lookup');
 const TPL = callOf('tpl');
 // A helper may be handed `.Release` itself, or all of it may be printed.
 const REVISION = /\.Revision\b|\.Release\b(?!\.)/;
-
-const API_TEST = /\{\{[^{}]*APIVersions[^{}]*/gi;
-const BUILT_IN_GROUPS =
-  'admissionregistration apiextensions authentication authorization certificates coordination discovery events ' +
-  'flowcontrol.apiserver internal.apiserver networking node rbac.authorization resource scheduling storage storagemigration';
-const BUILT_IN_API = new RegExp(
-  String.raw`(?<=")(?:apps|autoscaling|batch|extensions|policy|(?:${BUILT_IN_GROUPS.replaceAll(' ', '|')})\.k8s\.io)/v\w+(?=")`,
-  'g',
-);
 
 const TEMPLATE_FILE = /\/templates\//;
 
@@ -53,7 +45,7 @@ function possibleCodeOf(text: string): string {
   return unescaped(code);
 }
 
-function featuresOfCode(code: string): ChartFeatures {
+function featuresOfCode(code: string): Omit<ChartFeatures, 'testedApis'> {
   const has = (pattern: RegExp) => pattern.test(code);
   return {
     random: has(RANDOM),
@@ -68,11 +60,9 @@ function featuresOfCode(code: string): ChartFeatures {
 
 export function featuresOfChart(all: readonly ChartFile[]): ChartFeatures {
   const files = all.filter(({ content }) => content.includes('{{'));
-  const code = files.map(({ path, content }) =>
-    (TEMPLATE_FILE.test(path) ? codeOf : possibleCodeOf)(content.toString()),
-  );
-  const tests = files.flatMap(({ content }) => content.toString().match(API_TEST) ?? []);
-  return { ...featuresOfCode(code.join(' ')), testedApis: tests.join(' ').match(BUILT_IN_API) ?? undefined };
+  const texts = files.map(({ path, content }) => ({ path, text: content.toString() }));
+  const code = texts.map(({ path, text }) => (TEMPLATE_FILE.test(path) ? codeOf : possibleCodeOf)(text));
+  return { ...featuresOfCode(code.join(' ')), testedApis: texts.flatMap(({ text }) => testedApisIn(text)) };
 }
 
 function* stringsOf(value: Value): Generator<string> {
@@ -82,6 +72,8 @@ function* stringsOf(value: Value): Generator<string> {
 
 /** Adds the features of template text in `values`, which many charts run with `tpl`. */
 export function withFeaturesOfValues(chart: ChartFeatures, values: Value): ChartFeatures {
-  const mentioned = Object.entries(featuresOfCode([...stringsOf(values)].map(codeOf).join(' ')));
-  return { ...chart, ...Object.fromEntries(mentioned.filter(([, isMentioned]) => isMentioned)) };
+  const texts = [...stringsOf(values)];
+  const mentioned = Object.entries(featuresOfCode(texts.map(codeOf).join(' ')));
+  const testedApis = [...chart.testedApis, ...texts.flatMap(testedApisIn)];
+  return { ...chart, ...Object.fromEntries(mentioned.filter(([, isMentioned]) => isMentioned)), testedApis };
 }

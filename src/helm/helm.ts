@@ -86,11 +86,13 @@ export class Helm {
   /**
    * A render whose `lookup` reads a cluster. A cached one is used only if its reads get the same answers again. Only a
    * `guarded` request gives undefined, where `renderIfSteady` would. If it is `watched`, it may give the real render instead.
+   * `likelyReads` are those that it will probably make.
    */
   async renderWithLookup(
     request: ChartRequest,
     origin: Origin,
     cluster: ChartLookup,
+    likelyReads?: readonly string[],
   ): Promise<Lookups<Resource[] | undefined>> {
     const isRepeatable = request.guarded || (await this.#isSteady(request));
     const slots = isRepeatable ? await this.#withCache((cache) => cache.lookupSlotsFor(request)) : undefined;
@@ -100,6 +102,12 @@ export class Helm {
       const repeated = await cluster.repeat(reads);
       const known = slots?.read(repeated.answers);
       if (known) return { ...repeated, result: await toResources(known.objects, repeated.result) };
+    }
+    const expected = likelyReads && (await cluster.repeat(likelyReads));
+    const direct = expected?.absent && (await this.#withoutServer(request, origin, expected.absent));
+    if (direct) {
+      slots?.write(expected, direct.objects);
+      return { ...expected, result: await toResources(direct.objects, expected.result) };
     }
     const run = async (lookupKubeconfig: string) => {
       const render = await this.#run({ ...request, lookupKubeconfig }, origin).catch(asResult);
@@ -112,6 +120,14 @@ export class Helm {
     if (refusal && !request.guarded) throw refusal;
     slots?.write(fresh, fresh.hasGenerated ? undefined : objects);
     return { ...fresh, result: resources };
+  }
+
+  /** Helm is much quicker without a server, so a copy of the chart answers for it. Undefined if that does not suffice. */
+  async #withoutServer(request: ChartRequest, origin: Origin, absent: string[][]) {
+    if (!(request.pinning || request.guarded) || (await this.#needsServerForVersion(request))) return undefined;
+    if (!(await this.#runner.asksForApis())) return undefined;
+    const serverAnswers = { absent, apiVersions: request.capabilities.apiVersions };
+    return this.#run({ ...request, watched: false, serverAnswers }, origin).catch(unlessRefused);
   }
 
   async #likelyKinds({ release, values }: ChartRequest): Promise<string[]> {
@@ -135,11 +151,15 @@ export class Helm {
 
   /** True if the chart could come out otherwise when Helm has no server to ask. That is slower, so it is avoided. */
   async needsServer(request: ChartRequest): Promise<boolean> {
-    const { lookup, testedApis, kubeVersion, wholeKubeVersion } = await this.features(request);
-    const { capabilities } = request;
+    const { lookup, testedApis } = await this.features(request);
     // Without a server, Helm affirms every built-in API.
-    if (lookup || testedApis?.some((api) => !capabilities.apiVersions.includes(api))) return true;
-    if (!kubeVersion || !/[-+]/.test(capabilities.kubeVersion)) return false;
+    if (lookup || testedApis.some((api) => !request.capabilities.apiVersions.includes(api))) return true;
+    return this.#needsServerForVersion(request);
+  }
+
+  async #needsServerForVersion(request: ChartRequest): Promise<boolean> {
+    const { kubeVersion, wholeKubeVersion } = await this.features(request);
+    if (!kubeVersion || !/[-+]/.test(request.capabilities.kubeVersion)) return false;
     // Even a Helm that keeps a suffix such as `-eks-abc` in the fields leaves it out where the whole is printed.
     return wholeKubeVersion || !(await this.#keepsVersionSuffix());
   }

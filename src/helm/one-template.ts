@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import type { ChartFile } from '../system/chart-archive.js';
 import { callOf, stretchesOf } from './actions.js';
 
-const SCHEMA = /^(\/charts\/[^/]+)*\/values\.schema\.json$/;
+export const SCHEMA = /^(\/charts\/[^/]+)*\/values\.schema\.json$/;
 const PRINTS_OBJECTS = /^(\/charts\/[^/]+)*\/templates\/(.*\/)?[^_/][^/]*$/;
 /** What one template can do for another: define a helper, or change the values. */
 const HAS_EFFECT = callOf(String.raw`define|block|set|unset|merge\w*|mustMerge\w*`);

@@ -1,4 +1,4 @@
-import type { Capabilities, Release } from '../model/chart.js';
+import type { Capabilities, Release, ServerAnswers } from '../model/chart.js';
 import { memo } from '../model/memo.js';
 import { setArguments } from '../model/set-integers.js';
 import type { ValueMap } from '../model/value.js';
@@ -19,6 +19,8 @@ export interface Alterations {
   watched?: boolean;
   /** Only this file of the chart need print its objects, and no schema checks the values. */
   onlyFile?: string;
+  /** With `pinning` or `guarded`: the copy gives these in place of a server, and fails if the chart asks for more. */
+  serverAnswers?: ServerAnswers;
 }
 
 export const isAltered = ({ pinning, sortsKeys, revision, guarded, onlyFile }: Alterations) =>

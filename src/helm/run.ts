@@ -27,6 +27,8 @@ function environment({ lookupKubeconfig = devNull, pinning }: Partial<ChartReque
     // A render is short: collecting garbage only near a limit saves a fifth of its time.
     GOGC: 'off',
     GOMEMLIMIT: '256MiB',
+    // Nobody reads the samples that Go takes for a memory profile.
+    GODEBUG: [process.env.GODEBUG ?? [], 'memprofilerate=0'].flat().join(),
     // Helm starts by parsing kubectl's help texts, which it never prints. The Korean ones are by far the fewest.
     LANG: 'ko_KR.UTF-8',
     LC_ALL: undefined,
@@ -34,10 +36,12 @@ function environment({ lookupKubeconfig = devNull, pinning }: Partial<ChartReque
   };
 }
 
+/** Before 3.15, Helm cannot read the gateway's discovery. */
+const readsDiscovery = (version: string) => !(Number(/^v3\.(\d+)/.exec(version)?.[1]) < 15);
+
 /** Helm 3 takes its capabilities from the server only under `--validate`, which Helm 4 refuses beside `--dry-run`. */
 function onlineFlags(version: string): string[] {
-  // Before 3.15, it cannot read the gateway's discovery.
-  const validates = Number(/^v3\.(\d+)/.exec(version)?.[1]) >= 15;
+  const validates = version.startsWith('v3.') && readsDiscovery(version);
   return ['--dry-run=server', '--disable-openapi-validation', ...(validates ? ['--validate'] : [])];
 }
 
@@ -61,6 +65,8 @@ export class Runner {
   readonly #closed = new AbortController();
   readonly #weights = new Map<string, number>();
   readonly #files = new Map<string, ChartFile[]>();
+  /** By chart, the values that its schemas have accepted. */
+  readonly #accepted = new Map<string, Set<string>>();
   readonly #version: () => Promise<string>;
 
   constructor(
@@ -77,13 +83,21 @@ export class Runner {
     const weight = () => memo(this.#weights, chart.path, () => chartWeight(chart.path));
     return this.inTurn(weight, `rendering ${name}`, async () => {
       if (!isAltered(request)) return this.#template(chart.path, request);
-      const { alteredFiles, withChart } = await import('./chart-copy.js');
+      const { alteredFiles, withChart, withoutSchemas } = await import('./chart-copy.js');
       // In an install, Helm asks the gateway whether each object exists. It skips that in an upgrade, so it is told of
       // one, while the chart still sees an install.
       const showsInstall = request.lookupKubeconfig !== undefined && !request.isUpgrade;
-      const files = alteredFiles(await this.filesOf(chart.path), request, showsInstall);
+      const originals = await this.filesOf(chart.path);
+      // Checking the same values again would take up to a fifth of a probe's time.
+      const isChecked = this.#accepted.get(chart.path)?.has(valuesText(request.values));
+      const files = alteredFiles(isChecked ? withoutSchemas(originals) : originals, request, showsInstall);
       return withChart(files, (path) => this.#template(path, showsInstall ? { ...request, isUpgrade: true } : request));
     });
+  }
+
+  /** True if a render against the gateway sees only the gateway's APIs. */
+  async asksForApis(): Promise<boolean> {
+    return readsDiscovery(await this.#version());
   }
 
   /** Every file of a chart. Its features and each of its copies need them. */
@@ -120,7 +134,10 @@ export class Runner {
       this.start(['template', ...flags, ...more, '--', release.name, path], valuesText(values), request);
 
     const checked = await run();
-    if (checked.exitCode === 0) return checked.stdout + skippedHookDocuments(checked.stderr);
+    if (checked.exitCode === 0) {
+      if (!request.onlyFile) memo(this.#accepted, release.chart.path, () => new Set()).add(valuesText(values));
+      return checked.stdout + skippedHookDocuments(checked.stderr);
+    }
     const fault = apartFromStubs(checked.stderr, values);
     if (fault !== undefined) throw await helmFailure(fault, request, this.session.redactor);
     const unchecked = await run('--skip-schema-validation');

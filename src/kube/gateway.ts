@@ -53,6 +53,7 @@ class Gateway {
   /** By path, what the chart was told. */
   readonly #reads = new Map<string, Answer>();
   readonly #found = new Map<string, JsonObject[]>();
+  readonly #absent = new Map<string, string[]>();
   readonly secrets = new Set<string>();
   /** A fault of the connection to the cluster. It explains more than Helm's account of it. */
   fault: unknown;
@@ -73,8 +74,12 @@ class Gateway {
     if (this.fault) throw this.fault;
     const reads = sortedByKey(this.#reads);
     const found = sortedByKey(this.#found).flatMap(([, objects]) => objects);
+    // The list of an API version's resources only leads to the object.
+    const isMoot = ([path, { code }]: [string, Answer]) =>
+      this.#absent.has(path) || (code === 200 && !this.#found.has(path));
     return {
       result,
+      absent: reads.every(isMoot) ? [...this.#absent.values()] : undefined,
       reads: reads.map(([path]) => path),
       found,
       answers: digestOf(reads),
@@ -133,7 +138,11 @@ class Gateway {
       name: decodeURIComponent(name),
     };
     const body = name && this.options.complete ? await this.options.complete(id, live) : live;
-    if (!body) return NOT_FOUND;
+    const absent = () => {
+      if (name) this.#absent.set(path, [apiVersion, id.kind, id.namespace ?? '', id.name]);
+      return NOT_FOUND;
+    };
+    if (!body) return absent();
     if (core && resource === 'secrets') for (const secret of [body, ...objectsAt(body, 'items')]) this.#note(secret);
     const { alter = (object) => object } = this.options;
     // The items of a list do not say what they are.
@@ -142,7 +151,7 @@ class Gateway {
     const items = found.map(alter).filter((item) => item !== undefined);
     // A list's own version moves with every write to the cluster, which would keep the render out of the cache.
     const shown = name ? items[0] : { ...body, metadata: {}, items };
-    return shown ? { code: 200, body: shown } : NOT_FOUND;
+    return shown ? { code: 200, body: shown } : absent();
   }
 
   get #expected(): string[] {

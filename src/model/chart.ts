@@ -21,8 +21,8 @@ export interface ChartFeatures {
   kubeVersion: boolean;
   /** It uses that as a whole, and not only its fields. */
   wholeKubeVersion: boolean;
-  /** The built-in API versions that it tests for. With no cluster to ask, Helm affirms even the removed ones. */
-  testedApis?: string[];
+  /** The built-in API versions that it tests for, and `*` if it may test for any. Without a cluster, Helm affirms them all. */
+  testedApis: string[];
 }
 
 /** One use of a chart. */
@@ -46,12 +46,21 @@ export interface Lookups<T> {
   reads: string[];
   /** The objects that the cluster has there. The redactor knows the values of the Secrets among them. */
   found: JsonObject[];
+  /** If the chart found nothing and was refused nothing: the arguments of each `lookup` that it made. */
+  absent?: string[][];
   /** A digest of all that the chart was told. */
   answers: string;
   /** The chart looked up `GENERATED_API`. */
   hasGenerated: boolean;
   /** Helm asked which kinds there are, and was told only of the likely ones. That may be why it failed. */
   hasLeftOutKinds: boolean;
+}
+
+/** What a server would tell a chart. */
+export interface ServerAnswers {
+  apiVersions: readonly string[];
+  /** The arguments with which `lookup` finds nothing. */
+  absent: readonly string[][];
 }
 
 /** A copy of a chart looks this up to say that a random or clock function has run. */

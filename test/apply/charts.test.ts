@@ -156,13 +156,16 @@ describe.each(['helm3', 'helm4'])('lookup with %s', (helm) => {
     );
   });
 
-  test('a chart is not told of an API that the cluster has dropped', async () => {
+  test.for([
+    ['named', '"policy/v1beta1"'],
+    ['computed', '(printf "%s/v1beta1" "policy")'],
+  ])('a chart is not told of a %s API that the cluster has dropped', async ([how, api]) => {
     vi.stubEnv('NYL_HELM', helm);
-    const budget = `apiVersion: policy/{{ if .Capabilities.APIVersions.Has "policy/v1beta1" }}v1beta1{{ else }}v1{{ end }}
+    const budget = `apiVersion: policy/{{ if .Capabilities.APIVersions.Has ${api} }}v1beta1{{ else }}v1{{ end }}
 kind: PodDisruptionBudget
 metadata: {name: web}
 spec: {maxUnavailable: 1}`;
-    const project = bench.project(`dropped-${helm}`).source({ a: { chart: [budget] } });
+    const project = bench.project(`dropped-${how}-${helm}`).source({ a: { chart: [budget] } });
     await project.apply();
     expect(await kube.list('PodDisruptionBudget', project.name)).toHaveLength(1);
     await project.expectSettled();

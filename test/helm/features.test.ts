@@ -6,7 +6,7 @@ import { requestFor, withHelm, writeChart } from './support.js';
 const featuresOf = async (chart, values = {}) => {
   const features = await withHelm((helm) => helm.features(requestFor(chart, { values })));
   return Object.keys(features)
-    .filter((feature) => features[feature])
+    .filter((feature) => features[feature] === true)
     .join();
 };
 
@@ -36,6 +36,24 @@ test('template text in default values, other files and given values counts', asy
   expect(await featuresOf(writeChart('', { 'values.yaml': 'a: "{{ .b }}" # for now' }))).toBe('');
   expect(await featuresOf(writeChart('', { 'files/a.conf': '{{ uuidv4 }}' }))).toBe('random');
   expect(await featuresOf(writeChart(''), { a: [{ b: '{{ now }}' }], '{{ uuidv4 }}': 'lookup' })).toBe('random,clock');
+});
+
+const API_LIST = '.Capabilities.APIVersions';
+
+test.each([
+  [`{{ if and (${API_LIST}.Has "policy/v1beta1") ($${API_LIST}.Has "apps/v1") }}`, ['policy/v1beta1', 'apps/v1']],
+  [`{{ ${API_LIST}.Has "example.com/v1" }}{{ ${API_LIST}.Has "policy/v1/PodDisruptionBudget" }}`, []],
+  [`{{/* ${API_LIST} */}} ${API_LIST} {{ "policy/v1beta1" }}`, []],
+  [`{{ ${API_LIST}.Has $api }}`, ['*']],
+  [`{{ ${API_LIST}.Has (printf "%s/v1beta1" "policy") }}`, ['*']],
+  [`{{ "policy/v1beta1" | ${API_LIST}.Has }}`, ['*']],
+  [`{{ range ${API_LIST} }}`, ['*']],
+  [`{{ tpl "{{ ${API_LIST}.Has .api }}" . }}`, ['*']],
+])('%s tests for %j, in a template and in a value', async (text, expected) => {
+  const testedApisOf = async (chart, values = {}) =>
+    (await withHelm((helm) => helm.features(requestFor(chart, { values })))).testedApis;
+  expect(await testedApisOf(writeChart(text))).toEqual(expected);
+  expect(await testedApisOf(writeChart(''), { a: [text] })).toEqual(expected);
 });
 
 test('files that .helmignore names do not count', async () => {

@@ -13,13 +13,15 @@ import { configMap, origin, render, requestFor, useHelm, withHelm, writeChart } 
 
 const kube = useCluster();
 
-const chartOf = (expressions, more = '') =>
+const chartOf = (expressions, more = '', files = {}) =>
   writeChart(
     configMap(expressions.map((expression, at) => `v${at}: {{ ${expression} | toString | quote }}`).join('\n  ')) +
       more,
+    files,
   );
 
-async function online(chart, { values = {}, cacheDir = undefined, isUpgrade = false } = {}) {
+/** With `repeat`, the result is that of a second render, which has those alterations. */
+async function online(chart, { values = {}, cacheDir = undefined, isUpgrade = false, repeat = undefined } = {}) {
   const session = createSession();
   const cluster = await connect(session, { kubeconfig: kube.kubeconfig });
   onTestFinished(cluster.close);
@@ -29,8 +31,15 @@ async function online(chart, { values = {}, cacheDir = undefined, isUpgrade = fa
     async (helm, commands) => {
       const request = { ...requestFor(chart, { values, capabilities }), isUpgrade };
       const result = await renderWithLookup(helm, view, request, origin);
-      const runs = commands.filter((command) => command.includes(' template ')).length;
-      return { ...result, runs, data: result.resources.find(({ kind }) => kind === 'ConfigMap').body.data };
+      if (repeat) commands.length = 0;
+      const resources = repeat ? await result.repeat({ ...request, ...repeat }, repeat.alter) : result.resources;
+      const runs = commands.filter((command) => command.includes(' template '));
+      return {
+        ...result,
+        runs: runs.length,
+        withServer: runs.filter((command) => command.includes('--dry-run=server')).length,
+        data: resources.find(({ kind }) => kind === 'ConfigMap').body.data,
+      };
     },
     { cacheDir },
   );
@@ -56,10 +65,99 @@ const CALLS = [
   'tpl "{{ randAlpha 5 | len }} {{- typeOf now -}} {{ tpl `{{ len uuidv4 }}` . }}" $',
 ];
 
-describe.each(['helm3', 'helm4'])('%s', (helm) => {
+const DROPPED = '(print "policy/" "v1beta1")';
+
+const API_TESTS = [
+  `.Capabilities.APIVersions.Has ${DROPPED}`,
+  '$.Capabilities.APIVersions.Has "policy/v1"',
+  '"apps/v1/Deployment" | .Capabilities.APIVersions.Has',
+  `has ${DROPPED} .Capabilities.APIVersions`,
+  'len .Capabilities.APIVersions',
+  'typeOf .Capabilities.APIVersions',
+  '.Capabilities.APIVersions | sortAlpha | toJson | sha256sum',
+  'list .Capabilities.KubeVersion.GitVersion .Capabilities.KubeVersion.Minor .Capabilities.HelmVersion.Version',
+  `include "has" (dict "root" $ "api" ${DROPPED})`,
+  `tpl \`{{ .Capabilities.APIVersions.Has ${DROPPED} }} {{ len $.Capabilities.APIVersions }}\` .`,
+  'print ".Capabilities.APIVersions"',
+];
+const HAS = { 'templates/_has.tpl': '{{ define "has" }}{{ .root.Capabilities.APIVersions.Has .api }}{{ end }}' };
+
+const ABSENT = [
+  'lookup "v1" "Secret" "default" "absent" | toJson',
+  '"absent" | lookup "v1" "Namespace" "" | typeOf',
+  '(lookup "apps/v1" "Deployment" "default" "absent").spec',
+  'tpl `{{ lookup "v1" "ConfigMap" "default" "absent" | len }}` .',
+];
+const PINNED = { pinning: {} };
+
+describe.each(['helm3', 'helm4'])('%s without a server', (helm) => {
+  /** An unaltered render is always made with the server, so it is the oracle. */
+  async function expectAsWithServer(chart, options, expected) {
+    useHelm(helm);
+    const oracle = await online(chart, { ...options, repeat: { alter: options.repeat?.alter } });
+    expect(oracle.withServer).toBe(1);
+    expect(await online(chart, options)).toMatchObject({ data: oracle.data, ...expected });
+    return oracle.data;
+  }
+
+  test("a chart sees exactly the cluster's APIs", async () => {
+    const data = await expectAsWithServer(chartOf(API_TESTS, '', HAS), {}, { runs: 1, withServer: 0 });
+    expect(data).toMatchObject({ v0: 'false', v1: 'true', v2: 'true', v8: 'false' });
+  });
+
+  test.for([
+    `(index . "Capabilities").APIVersions.Has ${DROPPED}`,
+    `.Capabilities | toString | contains ${DROPPED}`,
+    'len .Values.APIVersions',
+    'tpl (print "{{ look" `up "v1" "Namespace" "" "default" | len }}`) .',
+  ])('%s is left to the server', async (expression) => {
+    const values = { APIVersions: Array(999).fill('a') };
+    await expectAsWithServer(chartOf([expression]), { values }, { runs: 2, withServer: 1 });
+  });
+
+  test('a pinned render finds nothing where the first one did', async () => {
+    const chart = chartOf([...ABSENT, ...API_TESTS], '', HAS);
+    await expectAsWithServer(chart, { repeat: PINNED }, { runs: 1, withServer: 0 });
+  });
+
+  test('the same if what is there is hidden from it', async () => {
+    const chart = chartOf(['lookup "v1" "Namespace" "" "default" | len']);
+    await expectAsWithServer(chart, { repeat: { ...PINNED, alter: () => undefined } }, { runs: 1, withServer: 0 });
+  });
+
+  test.for(['(lookup "v1" "Namespace" "" "default").metadata.name', 'lookup "v1" "Pod" "default" "" | toJson'])(
+    '%s finds something, so the server is asked at once',
+    async (expression) => {
+      await expectAsWithServer(chartOf([...ABSENT, expression]), { repeat: PINNED }, { runs: 1, withServer: 1 });
+    },
+  );
+
+  test('a pinned render that looks for something else gets the true answer', async () => {
+    useHelm(helm);
+    const name = '(ternary "default" "absent" (lt now.Year 2020))';
+    const chart = chartOf([`lookup "v1" "Namespace" "" ${name} | dig "metadata" "name" "none"`]);
+    expect(await online(chart, { repeat: PINNED })).toMatchObject({ data: { v0: 'default' }, withServer: 1 });
+  });
+
+  test('its result is cached only for as long as the object is absent', async () => {
+    useHelm(helm);
+    const [name, cacheDir] = [`late-${helm}`, writeTree()];
+    const chart = chartOf([`lookup "v1" "Namespace" "" "${name}" | empty`, 'randAlpha 2']);
+    const pinned = () => online(chart, { cacheDir, repeat: PINNED });
+    expect(await pinned()).toMatchObject({ data: { v0: 'true' }, runs: 1, withServer: 0 });
+    expect(await pinned()).toMatchObject({ data: { v0: 'true' }, runs: 0 });
+    await kube.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
+    expect(await pinned()).toMatchObject({ data: { v0: 'false' }, runs: 1, withServer: 1 });
+  });
+});
+
+const MENTIONS_LOOKUP = { 'templates/_find.tpl': '{{ define "find" }}{{ lookup "v1" "Secret" "a" . }}{{ end }}' };
+const lookupChartOf = (expressions, more = '') => chartOf(expressions, more, MENTIONS_LOOKUP);
+
+describe.each(['helm3', 'helm4'])('%s with a server', (helm) => {
   test('one run gives what the chart itself does, and shows that it generates something', async () => {
     useHelm(helm);
-    const chart = chartOf(CALLS);
+    const chart = lookupChartOf(CALLS);
     const { data, runs, isSteady, reads } = await online(chart);
     expect(data).toEqual((await render(requestFor(chart))).resources[0].body.data);
     expect({ runs, isSteady }).toEqual({ runs: 1, isSteady: false });
@@ -74,6 +172,7 @@ metadata: {name: ${name}}
 data: {direct: {{ toJson .Release | quote }}, inTpl: {{ tpl "{{ .Release.IsInstall }}" . | quote }}}
 `;
     const chart = writeChart(printing('top'), {
+      ...MENTIONS_LOOKUP,
       'templates/z/z/z/z/z.yaml': printing('deep'),
       'charts/sub/Chart.yaml': 'apiVersion: v2\nname: sub\nversion: 1.0.0\n',
       'charts/sub/templates/z/z/z/z/z.yaml': printing('sub'),
@@ -86,7 +185,7 @@ data: {direct: {{ toJson .Release | quote }}, inTpl: {{ tpl "{{ .Release.IsInsta
 
   test('a call counts only if it runs, and then the render is never reused', async () => {
     useHelm(helm);
-    const [chart, cacheDir] = [chartOf(['or .Values.given (tpl "{{ randAlpha 20 }}" .)']), writeTree()];
+    const [chart, cacheDir] = [lookupChartOf(['or .Values.given (tpl "{{ randAlpha 20 }}" .)']), writeTree()];
     const twice = async (values) => [
       await online(chart, { values, cacheDir }),
       await online(chart, { values, cacheDir }),
@@ -99,21 +198,23 @@ data: {direct: {{ toJson .Release | quote }}, inTpl: {{ tpl "{{ .Release.IsInsta
 
   test('a chart that generates very many values is rendered as it is', async () => {
     useHelm(helm);
-    const { data, runs } = await online(chartOf(['tpl "{{ range until 5000 }}{{ randAlpha 1 }}{{ end }}" . | len']));
+    const { data, runs } = await online(
+      lookupChartOf(['tpl "{{ range until 5000 }}{{ randAlpha 1 }}{{ end }}" . | len']),
+    );
     expect({ data, runs }).toEqual({ data: { v0: '5000' }, runs: 2 });
   });
 
   test('a kind whose CRD is missing needs no further run', async () => {
     useHelm(helm);
     const { resources, runs } = await online(
-      chartOf(['1'], '---\napiVersion: new.example/v1\nkind: Thing\nmetadata: {name: a}\n'),
+      lookupChartOf(['1'], '---\napiVersion: new.example/v1\nkind: Thing\nmetadata: {name: a}\n'),
     );
     expect([resources.map(({ kind }) => kind), runs]).toEqual([['ConfigMap', 'Thing'], 1]);
   });
 
   test('a kind that the chart does not spell out costs one more run, and nothing else', async () => {
     useHelm(helm);
-    const withKind = (kind) => chartOf(['1'], `---\napiVersion: v1\nkind: ${kind}\nmetadata: {name: a}\n`);
+    const withKind = (kind) => lookupChartOf(['1'], `---\napiVersion: v1\nkind: ${kind}\nmetadata: {name: a}\n`);
     for (const [kind, runs] of [
       ['LimitRange', 1],
       ['{{ title "limitRange" }}', 2],

@@ -1,6 +1,8 @@
 // The Go templates that answer the calls which rewrite.ts redirects.
+import type { ServerAnswers } from '../../model/chart.js';
+import { sha256 } from '../../model/digest.js';
 import { CHECKSUM, CONSTANTS, MARK, movesClock, type Pinning, TPL_SITE } from './constants.js';
-import { ACTION, COMMENT, type Rule, SITE, TIME_LAYOUT } from './rewrite.js';
+import { ACTION, anyNameOf, COMMENT, type Rule, SITE, TIME_LAYOUT } from './rewrite.js';
 
 const NEUTRAL_LENGTH = 8;
 const MAX_CALLS_IN_ACTION = 50;
@@ -91,6 +93,25 @@ function bodies({ neutral }: Pinning): Record<string, string> {
   };
 }
 
+/** A name that is looked up may be made from a secret, so the copy holds only digests. */
+function serverBodies({ absent, apiVersions }: ServerAnswers): Record<string, string> {
+  const digests = absent.map((args) => quote(sha256(JSON.stringify(args))));
+  return {
+    lookup: `
+      if not (has (toJson $args | sha256sum) (list ${digests.join(' ')}))
+        fail "only the server knows"
+      end
+      "{}"`,
+    // Helm lists every built-in API, and then the given ones. This counts the former.
+    APIVersions: `
+      $builtIn := sub (len $a) ${apiVersions.length}
+      if ne (slice $a $builtIn | join " " | sha256sum) ${quote(sha256(apiVersions.join(' ')))}
+        fail "these are not the given APIs"
+      end
+      $builtIn`,
+  };
+}
+
 function ruleCode({ names, pattern, replacement }: Rule): string {
   // Go would read `$1x` as the name of a group.
   const text = replacement.replace(SITE, String(TPL_SITE)).replace(/\$(\d)/g, (_, group) => `\${${group}}`);
@@ -101,7 +122,7 @@ function ruleCode({ names, pattern, replacement }: Rule): string {
 }
 
 function rewriteCode(rules: readonly Rule[]): string {
-  const anyName = quote(String.raw`[^\w.$](?:${rules.map(({ names }) => names).join('|')})\b`);
+  const anyName = quote(anyNameOf(rules));
   return `
     define "nyl.rewrite"
       if not (and (contains "{{" .) (regexMatch ${anyName} .))
@@ -124,11 +145,11 @@ function setCode(isMoved: string): string {
 }
 
 /** The text of a template file that defines all that the rewritten templates call. */
-export function pinnedFunctions(rules: readonly Rule[], pinning: Pinning): string {
+export function pinnedFunctions(rules: readonly Rule[], pinning: Pinning, answers?: ServerAnswers): string {
   const { moved } = pinning;
   const redirected = rules.filter(({ replacement }) => replacement.includes(SITE));
   const isCalled = new RegExp(`^(?:${redirected.map(({ names }) => names).join('|')})( |$)`);
-  const cases = Object.entries(bodies(pinning))
+  const cases = Object.entries({ ...bodies(pinning), ...(answers && serverBodies(answers)) })
     .filter(([names]) => isCalled.test(names))
     .map(([names, body]) => `if eq $name ${names.split(' ').map(quote).join(' ')}\n${body.trim()}\nend`);
   return actions(`

@@ -27,6 +27,8 @@ export const SITE = 'SITE';
 export interface Rule {
   /** Rules out most actions cheaply. */
   names: string;
+  /** The names are those of fields, and not of functions. */
+  isField?: boolean;
   /** Matches the first call in an action. */
   pattern: string;
   replacement: string;
@@ -98,6 +100,34 @@ export const WATCH_RULES: Rule[] = [
 /** For `Pinning.neutral`. */
 export const NEUTRAL_RULE = command('sha256sum|trunc|substr');
 
+/** What a field is taken from, such as `$root.context`. One that is taken from `( … )` does not match. */
+const OWNER = String.raw`^((?:${STRING}|[^"\x60'])*?[^\w.$)"\x60'])((?:\$\w*)?(?:\.\w+)*)`;
+const API_LIST = `$2.${DONE}APIVersions`;
+
+const field = (names: string, pattern: string, replacement: string) => ({ names, isField: true, pattern, replacement });
+
+/** For a render in which the copy answers for the server. What it cannot answer ends the render. */
+export const NO_SERVER_RULES: Rule[] = [
+  command('lookup', ' | fromJson'),
+  { names: 'lookup|tpl', pattern: String.raw`${BEFORE}(?:lookup|tpl)\b`, replacement: '$1fail' },
+  field(
+    'APIVersions',
+    String.raw`${OWNER}\.APIVersions\b`,
+    `$1(slice ${API_LIST} (list "APIVersions" ${SITE} ${API_LIST} | include "nyl.call" | atoi))`,
+  ),
+  // There is no such function, so Helm refuses the template.
+  field('APIVersions', String.raw`^((?:${STRING}|[^"\x60'])*?)\.APIVersions\b`, '$1 nyl_needs_server'),
+  field(`${DONE}APIVersions`, String.raw`\.${DONE}`, '.'),
+  field('Capabilities', String.raw`${OWNER}\.Capabilities([^.\w])`, '$1(fail "")$3'),
+];
+
+/** Matches text in which one of the rules may have work. */
+export function anyNameOf(rules: readonly Rule[]): string {
+  const namesOf = (some: readonly Rule[]) => some.map(({ names }) => names).join('|');
+  const [functions, fields] = [rules.filter(({ isField }) => !isField), rules.filter(({ isField }) => isField)];
+  return String.raw`[^\w.$](?:${namesOf(functions)})\b${fields.length > 0 ? String.raw`|\.(?:${namesOf(fields)})\b` : ''}`;
+}
+
 /** Rewrites the templates of one chart, and numbers their calls of random functions from 1. */
 export function rewriteAll(templates: readonly string[], rules: readonly Rule[]) {
   const compiled = rules.map((rule) => ({ rule, names: new RegExp(rule.names), pattern: new RegExp(rule.pattern) }));
@@ -112,7 +142,7 @@ export function rewriteAll(templates: readonly string[], rules: readonly Rule[])
     }
     return text;
   };
-  const anyName = new RegExp(String.raw`[^\w.$](?:${rules.map(({ names }) => names).join('|')})\b`);
+  const anyName = new RegExp(anyNameOf(rules));
   const rewritten = templates.map((template) =>
     anyName.test(template)
       ? template.replace(new RegExp(ACTION, 'g'), (action) => (anyName.test(action) ? rewriteAction(action) : action))
