@@ -5,7 +5,16 @@ import { isObject, type JsonObject, objectsAt, stringAt } from '../model/json.js
 import { describeId, groupOf, type ResourceId } from '../model/resource.js';
 import { retryOnFailure } from '../model/retry.js';
 import type { ApiRequest, Client } from './client.js';
-import { apiVersionOf, type Discovery, discover, type KindRef, type ServedKind, versionPath } from './discovery.js';
+import {
+  apiVersionOf,
+  type Core,
+  type Discovery,
+  discover,
+  type KindRef,
+  readCore,
+  type ServedKind,
+  versionPath,
+} from './discovery.js';
 import { hasStatus, isNotFound } from './errors.js';
 
 const PAGE_SIZE = 500;
@@ -89,6 +98,7 @@ function writing({ dryRun, fieldManager = FIELD_MANAGER }: WriteOptions) {
 
 /** The objects of one cluster. A namespaced object that names no namespace is in `default`. */
 export class Cluster {
+  #core: Promise<Core> | undefined;
   #discovery: Promise<Discovery> | undefined;
   #recheck: Promise<Discovery> | undefined;
 
@@ -106,7 +116,9 @@ export class Cluster {
 
   /** Call it once new CRDs are established. */
   refreshDiscovery(): Promise<Discovery> {
-    this.#discovery = discover(this.client);
+    const read = () => readCore(this.client);
+    this.#core = this.#core?.catch(read) ?? read();
+    this.#discovery = discover(this.client, this.#core);
     return this.#discovery;
   }
 

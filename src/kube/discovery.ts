@@ -168,11 +168,21 @@ async function readRoot(client: Client, path: '/api' | '/apis'): Promise<ServedV
   );
 }
 
-export async function discover(client: Client): Promise<Discovery> {
-  const [version, core, groups] = await Promise.all([
+/** The part of discovery that nothing installed in a cluster can change. */
+export interface Core {
+  kubeVersion: string;
+  versions: ServedVersion[];
+}
+
+export async function readCore(client: Client): Promise<Core> {
+  const [version, versions] = await Promise.all([
     client.request({ action: "read the cluster's version", path: '/version' }),
     readRoot(client, '/api'),
-    readRoot(client, '/apis'),
   ]);
-  return new Discovery(String(version.gitVersion).replace(/^v/, ''), [...core, ...groups]);
+  return { kubeVersion: String(version.gitVersion).replace(/^v/, ''), versions };
+}
+
+export async function discover(client: Client, core = readCore(client)): Promise<Discovery> {
+  const [{ kubeVersion, versions }, groups] = await Promise.all([core, readRoot(client, '/apis')]);
+  return new Discovery(kubeVersion, [...versions, ...groups]);
 }

@@ -118,6 +118,7 @@ export class Redactor {
 
   /** False if `redactDistinctive` would change no key and no value of `data`. It is much quicker than trying. */
   mayBeIn(data: Json): boolean {
+    if (this.isEmpty && this.#derived.size === 0) return false;
     if (Array.isArray(data)) return data.some((item) => this.mayBeIn(item));
     if (isObject(data)) return Object.keys(data).some((key) => this.mayBeIn(key) || this.mayBeIn(data[key] ?? null));
     const text = String(data);

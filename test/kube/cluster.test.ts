@@ -162,7 +162,7 @@ describe('objects', () => {
 });
 
 describe('discovery', () => {
-  test('it takes three requests, and finds new kinds when refreshed', async () => {
+  test('it takes three requests, and one more to find new kinds', async () => {
     const cluster = await open(shared.proxy);
     expect(shared.proxy.requests).toHaveLength(3);
     await kube.apply(crd('Widget', 'example.com', { scope: 'Cluster', versions: ['v1beta1', 'v1'] }));
@@ -170,7 +170,9 @@ describe('discovery', () => {
     await eventually(async () =>
       expect((await cluster.refreshDiscovery()).versionsOf(WIDGET)).toEqual(['v1', 'v1beta1']),
     );
-    const discovery = await cluster.discovery();
+    const asked = shared.proxy.requests.length;
+    const discovery = await cluster.refreshDiscovery();
+    expect(shared.proxy.requests).toHaveLength(asked + 1);
     expect(discovery.find(WIDGET)).toEqual({ ...WIDGET, version: 'v1', plural: 'widgets', namespaced: false });
     expect(discovery.capabilities.apiVersions).toEqual(
       expect.arrayContaining(['v1', 'v1/Pod', 'example.com/v1/Widget']),

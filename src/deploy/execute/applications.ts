@@ -15,6 +15,7 @@ import { depthsOf } from '../../plan/removals/order.js';
 import { lacksRevision } from '../../plan/revision.js';
 import type { Outcome } from '../../report/deploy-result.js';
 import type { Inventories, Inventory, LastApply } from '../../state/inventory.js';
+import { Turns } from '../../system/turns.js';
 import type { Target } from '../target.js';
 import { awaitAll } from './await-all.js';
 import { runHooks } from './hooks.js';
@@ -52,6 +53,7 @@ export class ApplicationsRun {
   readonly #prerequisites = new Map<string, { change: Change; owner: Progress }>();
   readonly #prerequisiteWrites = new Map<Change, Promise<JsonObject>>();
   readonly #lateChecks: LateChecks;
+  readonly #turns = new Turns();
 
   constructor(
     private readonly target: Target,
@@ -268,7 +270,8 @@ export class ApplicationsRun {
   }
 
   #recordStart(progress: Progress): Promise<void> {
-    progress.startRecorded ??= this.#record(progress, 'started');
+    // The server can store one application while the revisions of the next are still packed.
+    progress.startRecorded ??= this.#turns.next().then(() => this.#record(progress, 'started'));
     return progress.startRecorded;
   }
 

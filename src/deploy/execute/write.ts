@@ -6,10 +6,10 @@ import { refusal } from '../../model/desired.js';
 import { FIELD_MANAGER } from '../../model/field-manager.js';
 import { type JsonObject, type Path, valueAt } from '../../model/json.js';
 import { builtInScope } from '../../model/kinds.js';
-import { idOf, isCreatedByCluster, resourceVersionOf, uidOf } from '../../model/objects.js';
+import { idOf, isCreatedByCluster, isDefinition, resourceVersionOf, uidOf } from '../../model/objects.js';
 import { describeId } from '../../model/resource.js';
 import { retryOnFailure } from '../../model/retry.js';
-import { withValue } from '../../model/tree.js';
+import { without, withValue } from '../../model/tree.js';
 import { isAboutOldVersion, restatedManagedFields } from '../../plan/changes/api-version.js';
 import { type Change, hasGenerated, managerOf } from '../../plan/changes/change.js';
 import { isInvalid, rejectionError } from '../../plan/changes/rejection.js';
@@ -35,16 +35,23 @@ async function isAlreadyApplied(target: Target, body: JsonObject, live: JsonObje
   return [live, current].some((state) => state && isDeepStrictEqual(comparable(state), comparable(after)));
 }
 
+async function applyIfAbsent(target: Target, { body, object }: Change): Promise<JsonObject> {
+  // A CRD can be megabytes, and has no status yet, so the server need not send it back.
+  const metadataOnly = isDefinition(object.id);
+  const state = await target.cluster.apply(onlyIfAbsent(body), { ...sending(target), metadataOnly });
+  return metadataOnly ? { ...without(body, [['status']]), metadata: state.metadata ?? null } : state;
+}
+
 /** The plan took the object to be missing, and may have made new passwords for it. So one that exists is not replaced. */
 async function create(target: Target, change: Change): Promise<JsonObject> {
   const { cluster, owner } = target;
   const { body, object, sharing } = change;
   try {
-    return await cluster.apply(onlyIfAbsent(body), sending(target));
+    return await applyIfAbsent(target, change);
   } catch (error) {
     if (!hasStatus(error, 409)) throw error;
     const live = await cluster.get(refOf(body));
-    if (!live) return cluster.apply(onlyIfAbsent(body), sending(target));
+    if (!live) return applyIfAbsent(target, change);
     if (sharing === 'createOnly' || sharing === 'createdByOtherApp') return live;
     if (isCreatedByCluster(object.id)) return cluster.apply(body, { ...sending(target), force: true });
     if (isOurs(live, owner) && (await isAlreadyApplied(target, body, live))) return live;

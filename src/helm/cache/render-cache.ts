@@ -3,6 +3,7 @@ import { BUILD } from '../../model/build.js';
 import { memo, once } from '../../model/memo.js';
 import type { StoredText } from '../../model/resource.js';
 import type { Session } from '../../model/session.js';
+import { Turns } from '../../system/turns.js';
 import type { ChartObject } from '../output.js';
 import { type ChartRequest, inputsOf } from '../request.js';
 import { contentDigest, programIdentity } from './digests.js';
@@ -51,7 +52,7 @@ export class RenderCache {
   readonly #digests = new Map<string, string>();
   readonly #unchanged = new Map<string, boolean>();
   readonly #parsed = new Map<string, ParsedDocuments>();
-  #lastTurn: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
 
   constructor(session: Session, program: () => string) {
     this.#store = new SealedStore(session, cacheKey(session));
@@ -134,11 +135,10 @@ export class RenderCache {
     this.#store.close();
   }
 
-  /** Each chart has a turn of the event loop to itself, so Helm can start on one while the next are still looked at. */
+  /** Charts take turns, so Helm can start on one while the next are still looked at. */
   #digest(chart: string): Promise<string> {
     return memo(this.#looks, chart, async () => {
-      this.#lastTurn = this.#lastTurn.then(() => new Promise(setImmediate));
-      await this.#lastTurn;
+      await this.#turns.next();
       return memo(this.#digests, chart, () => contentDigest(this.#store, chart));
     });
   }
