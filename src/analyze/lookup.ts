@@ -35,10 +35,12 @@ export async function renderWithLookup(
   request: ChartRequest,
   origin: Origin,
 ): Promise<LookupRender> {
-  // As an install: many charts refuse an upgrade in which `lookup` finds no password.
-  const offline = (variant = request) => helm.render({ ...variant, isUpgrade: false }, origin);
+  const { lookup } = await helm.features(request);
+  // With `lookup`, as an install: many charts refuse an upgrade in which it finds no password.
+  const offline = (variant = request) => helm.render(lookup ? { ...variant, isUpgrade: false } : variant, origin);
   const { capabilities } = request;
-  const firstReads = (await helm.features(request)).lookup ? undefined : [];
+  // A chart without `lookup` reads nothing. What another reads is unknown until it has run.
+  const firstReads = lookup ? undefined : [];
   const ask = (variant: ChartRequest, options?: Partial<LookupOptions>, likelyReads?: readonly string[]) =>
     helm.renderWithLookup(variant, origin, cluster.lookup({ capabilities, ...options }), likelyReads ?? firstReads);
   const online = async (kinds?: string[], first = ask(request, { kinds })): Promise<LookupRender> => {

@@ -58,12 +58,19 @@ export function withFirstTemplate(files: ChartFile[], code: string): ChartFile[]
 
 export const withoutSchemas = (files: readonly ChartFile[]) => files.filter(({ path }) => !SCHEMA.test(path));
 
+/** Renames the field to one that Helm ignores, unless the chart would print the difference. */
+function withAnyKubeVersion(files: ChartFile[]): ChartFile[] {
+  if (files.some(({ content }) => content.includes('.Chart.KubeVersion'))) return files;
+  const renamed = (content: Buffer) => Buffer.from(content.toString().replace(/^\ufeff?kubeVersion\b/m, 'unchecked'));
+  return files.map(({ path, content }) => ({ path, content: path === '/Chart.yaml' ? renamed(content) : content }));
+}
+
 /** With `showsInstall`, `.Release` tells of an install whatever Helm's flags say. */
 export function alteredFiles(originals: ChartFile[], alterations: Alterations, showsInstall = false): ChartFile[] {
-  const { revision, guarded, onlyFile } = alterations;
+  const { revision, guarded, onlyFile, anyKubeVersion } = alterations;
   const kept = onlyFile ? withOneTemplate(originals, onlyFile) : originals;
   const fixed = kept.map((file) => (guarded && isTemplate(file) ? withFixedTestNames(file) : file));
-  const files = withFunctions(fixed, alterations);
+  const files = withFunctions(anyKubeVersion ? withAnyKubeVersion(fixed) : fixed, alterations);
   const release = {
     ...(revision && { Revision: revision }),
     ...(showsInstall && { IsInstall: true, IsUpgrade: false }),

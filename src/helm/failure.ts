@@ -12,6 +12,8 @@ import type { ChartRequest } from './request.js';
 const SCHEMA_FAILURE = /values don't meet the specifications of the schema/;
 const YAML_FAILURE = /^YAML parse error on /;
 
+const KUBE_VERSION_HINT = 'set cluster.kubeVersion to the version of your cluster, or use another chart version';
+
 const HINTS: [RegExp, string][] = [
   [
     /"unavailable:http/,
@@ -20,16 +22,16 @@ const HINTS: [RegExp, string][] = [
   [SCHEMA_FAILURE, "change these values to fit the chart's values.schema.json"],
   [YAML_FAILURE, 'the chart printed invalid YAML; check the type and quoting of the values that this file prints'],
   [/^execution error at /, 'the chart refuses these values; its message says what it needs'],
-  [
-    /chart requires kubeVersion/,
-    'set cluster.kubeVersion to the version of your cluster, or use another chart version',
-  ],
+  [/chart requires kubeVersion/, KUBE_VERSION_HINT],
   [/release name|^invalid release/, 'set releaseName to at most 53 lowercase letters, digits and dashes'],
   [/^invalid kube version/, 'set cluster.kubeVersion to a version such as 1.34.0'],
   [/^unknown flag/, 'install Helm 3.16 or newer, or set NYL_HELM to its path'],
   [/^parse error at /, 'mend the template at that line'],
   [/library charts are not installable/, 'name a chart that depends on this library chart'],
 ];
+
+/** This goes by the hint, since the message may be masked. */
+export const isAboutKubeVersion = (result: unknown) => result instanceof NylError && result.hint === KUBE_VERSION_HINT;
 
 /** Helm's own message, without the warnings before it and the advice to use flags that nyl does not have. */
 function messageOf(stderr: string): string {

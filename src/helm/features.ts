@@ -2,7 +2,7 @@ import type { ChartFeatures } from '../model/chart.js';
 import type { Value } from '../model/value.js';
 import type { ChartFile } from '../system/chart-archive.js';
 import { callOf, stretchesOf } from './actions.js';
-import { testedApisIn } from './tested-apis.js';
+import { mayTestApis, testedApisIn } from './tested-apis.js';
 
 // `keys` and `values` return a map's entries in Go's random order.
 const RANDOM = callOf(String.raw`rand[A-Z]\w*|gen[A-Z]\w*|uuidv4|htpasswd|bcrypt|encryptAES|shuffle|keys|values`);
@@ -26,12 +26,17 @@ function codeOf(template: string): string {
   return code;
 }
 
+/** The same with all its strings. */
+function wholeCodeOf(template: string): string {
+  return Array.from(stretchesOf(template), ({ code, token }) => code + token).join('');
+}
+
 /** Keeps an escape such as `\n` from hiding the word after it. */
 function unescaped(text: string): string {
   return text.replace(/\\[nrt]/g, ' ');
 }
 
-/** The same for a file that a chart may decode and hand to `tpl`. Its quotes may be YAML's, so strings count too. */
+/** The code of a file that a chart may decode and hand to `tpl`. Its quotes may be YAML's, so strings count too. */
 function possibleCodeOf(text: string): string {
   let code = '';
   for (let start = text.indexOf('{{'); start >= 0; ) {
@@ -62,7 +67,10 @@ export function featuresOfChart(all: readonly ChartFile[]): ChartFeatures {
   const files = all.filter(({ content }) => content.includes('{{'));
   const texts = files.map(({ path, content }) => ({ path, text: content.toString() }));
   const code = texts.map(({ path, text }) => (TEMPLATE_FILE.test(path) ? codeOf : possibleCodeOf)(text));
-  return { ...featuresOfCode(code.join(' ')), testedApis: texts.flatMap(({ text }) => testedApisIn(text)) };
+  const testedApis = texts
+    .filter(({ text }) => mayTestApis(text))
+    .flatMap(({ path, text }) => testedApisIn((TEMPLATE_FILE.test(path) ? wholeCodeOf : possibleCodeOf)(text)));
+  return { ...featuresOfCode(code.join(' ')), testedApis };
 }
 
 function* stringsOf(value: Value): Generator<string> {
@@ -74,6 +82,6 @@ function* stringsOf(value: Value): Generator<string> {
 export function withFeaturesOfValues(chart: ChartFeatures, values: Value): ChartFeatures {
   const texts = [...stringsOf(values)];
   const mentioned = Object.entries(featuresOfCode(texts.map(codeOf).join(' ')));
-  const testedApis = [...chart.testedApis, ...texts.flatMap(testedApisIn)];
+  const testedApis = [...chart.testedApis, ...texts.filter(mayTestApis).map(wholeCodeOf).flatMap(testedApisIn)];
   return { ...chart, ...Object.fromEntries(mentioned.filter(([, isMentioned]) => isMentioned)), testedApis };
 }

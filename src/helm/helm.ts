@@ -5,7 +5,7 @@ import { type Origin, Resource } from '../model/resource.js';
 import type { Session } from '../model/session.js';
 import { Collector } from './batch/collector.js';
 import type { RenderCache, StoredObject } from './cache/render-cache.js';
-import { notePrinted } from './failure.js';
+import { isAboutKubeVersion, notePrinted } from './failure.js';
 import { featuresOfChart, withFeaturesOfValues } from './features.js';
 import { likelyKindsIn } from './likely-kinds.js';
 import { type ChartObject, releaseObjects } from './output.js';
@@ -117,6 +117,8 @@ export class Helm {
     const quick = await cluster.serve(run, await this.#likelyKinds(request));
     const fresh = quick.result.refusal && quick.hasLeftOutKinds ? await cluster.serve(run) : quick;
     const { refusal, objects, resources } = fresh.result;
+    if (!request.anyKubeVersion && (await this.#isOnlyAboutSuffix(refusal, request, origin)))
+      return this.renderWithLookup({ ...request, anyKubeVersion: true }, origin, cluster);
     if (refusal && !request.guarded) throw refusal;
     slots?.write(fresh, fresh.hasGenerated ? undefined : objects);
     return { ...fresh, result: resources };
@@ -125,9 +127,15 @@ export class Helm {
   /** Helm is much quicker without a server, so a copy of the chart answers for it. Undefined if that does not suffice. */
   async #withoutServer(request: ChartRequest, origin: Origin, absent: string[][]) {
     if (!(request.pinning || request.guarded) || (await this.#needsServerForVersion(request))) return undefined;
-    if (!(await this.#runner.asksForApis())) return undefined;
+    if (!(await this.#runner.takesApisFromServer())) return undefined;
     const serverAnswers = { absent, apiVersions: request.capabilities.apiVersions };
     return this.#run({ ...request, watched: false, serverAnswers }, origin).catch(unlessRefused);
+  }
+
+  /** With a server, Helm takes `1.34.1-eks-abc` for a pre-release, which `>=1.20.0` excludes. Without one, it does not. */
+  async #isOnlyAboutSuffix(refusal: NylError | undefined, request: ChartRequest, origin: Origin): Promise<boolean> {
+    if (!isAboutKubeVersion(refusal)) return false;
+    return !isAboutKubeVersion(await this.#run(request, origin).catch(asResult));
   }
 
   async #likelyKinds({ release, values }: ChartRequest): Promise<string[]> {

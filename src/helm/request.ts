@@ -21,10 +21,12 @@ export interface Alterations {
   onlyFile?: string;
   /** With `pinning` or `guarded`: the copy gives these in place of a server, and fails if the chart asks for more. */
   serverAnswers?: ServerAnswers;
+  /** Helm does not check the `kubeVersion` of Chart.yaml. */
+  anyKubeVersion?: boolean;
 }
 
-export const isAltered = ({ pinning, sortsKeys, revision, guarded, onlyFile }: Alterations) =>
-  Boolean(pinning || sortsKeys || revision || guarded || onlyFile);
+export const isAltered = ({ pinning, sortsKeys, revision, guarded, onlyFile, anyKubeVersion }: Alterations) =>
+  Boolean(pinning || sortsKeys || revision || guarded || onlyFile || anyKubeVersion);
 
 export interface ChartRequest extends Alterations {
   release: Release;

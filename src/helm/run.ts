@@ -95,8 +95,8 @@ export class Runner {
     });
   }
 
-  /** True if a render against the gateway sees only the gateway's APIs. */
-  async asksForApis(): Promise<boolean> {
+  /** True if this Helm takes `.Capabilities.APIVersions` from the server that it is given. */
+  async takesApisFromServer(): Promise<boolean> {
     return readsDiscovery(await this.#version());
   }
 

@@ -1,12 +1,11 @@
 // Without a cluster, Helm affirms every built-in API version, even one that Kubernetes has removed.
-import { stretchesOf } from './actions.js';
 
 /** No cluster lists this, so a chart that tests for it is always told the cluster's own APIs. */
 const ANY_API = '*';
 
-const FIELD = '.APIVersions';
-const TEST_OF_NEXT_TOKEN = /\.APIVersions\.Has\s+$/;
-const PLAIN_STRING = /^"([^\\]*)"$/;
+const PLAIN_TEST = /\.APIVersions\.Has\s+"([^"\\]*)"/g;
+/** The list itself, or all of `.Capabilities`, which holds it. */
+const OTHER_USE = /\bAPIVersions\b|\bCapabilities\b(?!\.)/;
 
 const BUILT_IN_GROUPS =
   'admissionregistration apiextensions authentication authorization certificates coordination discovery events ' +
@@ -15,13 +14,10 @@ const BUILT_IN_API = new RegExp(
   String.raw`^(?:apps|autoscaling|batch|extensions|policy|(?:${BUILT_IN_GROUPS.replaceAll(' ', '|')})\.k8s\.io)/v\w+$`,
 );
 
-/** The built-in API versions that template text tests for. Any other use of the list, as with a variable, gives `*`. */
-export function testedApisIn(text: string): string[] {
-  if (!text.includes(FIELD)) return [];
-  return [...stretchesOf(text)].flatMap(({ code, token }) => {
-    const api = TEST_OF_NEXT_TOKEN.test(code) ? PLAIN_STRING.exec(token)?.[1] : undefined;
-    const rest = api === undefined ? code + token : code.replace(TEST_OF_NEXT_TOKEN, '');
-    if (rest.includes(FIELD)) return ANY_API;
-    return api && BUILT_IN_API.test(api) ? api : [];
-  });
+export const mayTestApis = (text: string) => text.includes('Capabilities') || text.includes('APIVersions');
+
+/** The built-in API versions that template code tests for. Any other use of the list, as with a variable, gives `*`. */
+export function testedApisIn(code: string): string[] {
+  if (OTHER_USE.test(code.replace(PLAIN_TEST, '.'))) return [ANY_API];
+  return Array.from(code.matchAll(PLAIN_TEST), ([, api = '']) => api).filter((api) => BUILT_IN_API.test(api));
 }

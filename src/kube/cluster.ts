@@ -117,7 +117,8 @@ export class Cluster {
   /** Call it once new CRDs are established. */
   refreshDiscovery(): Promise<Discovery> {
     const read = () => readCore(this.client);
-    this.#core = this.#core?.catch(read) ?? read();
+    const unlessBroken = (core: Core) => (core.versions.some(({ broken }) => broken) ? read() : core);
+    this.#core = this.#core?.then(unlessBroken, read) ?? read();
     this.#discovery = discover(this.client, this.#core);
     return this.#discovery;
   }

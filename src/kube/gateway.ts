@@ -74,12 +74,12 @@ class Gateway {
     if (this.fault) throw this.fault;
     const reads = sortedByKey(this.#reads);
     const found = sortedByKey(this.#found).flatMap(([, objects]) => objects);
-    // The list of an API version's resources only leads to the object.
-    const isMoot = ([path, { code }]: [string, Answer]) =>
+    // A read that succeeded without finding an object was for discovery, which the chart does not see.
+    const showedNothing = ([path, { code }]: [string, Answer]) =>
       this.#absent.has(path) || (code === 200 && !this.#found.has(path));
     return {
       result,
-      absent: reads.every(isMoot) ? [...this.#absent.values()] : undefined,
+      absent: reads.every(showedNothing) ? [...this.#absent.values()] : undefined,
       reads: reads.map(([path]) => path),
       found,
       answers: digestOf(reads),

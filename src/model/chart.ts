@@ -46,7 +46,7 @@ export interface Lookups<T> {
   reads: string[];
   /** The objects that the cluster has there. The redactor knows the values of the Secrets among them. */
   found: JsonObject[];
-  /** If the chart found nothing and was refused nothing: the arguments of each `lookup` that it made. */
+  /** If the chart was shown no object and was refused nothing: the arguments of each `lookup` that it made. */
   absent?: string[][];
   /** A digest of all that the chart was told. */
   answers: string;

@@ -1,3 +1,4 @@
+import { appendFileSync } from 'node:fs';
 import { execa } from 'execa';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { formatResult } from '../../src/index.js';
@@ -169,6 +170,42 @@ spec: {maxUnavailable: 1}`;
     await project.apply();
     expect(await kube.list('PodDisruptionBudget', project.name)).toHaveLength(1);
     await project.expectSettled();
+  });
+
+  const TESTS_ANY_API = '{{ $_ := .Capabilities.APIVersions.Has (print "policy/" "v1") }}';
+
+  test("a chart's own refusal of an upgrade stops the run before its dependency is written", async () => {
+    vi.stubEnv('NYL_HELM', helm);
+    const chart = [`${TESTS_ANY_API}{{ if .Release.IsUpgrade }}{{ fail "give the password" }}{{ end }}`];
+    const project = bench.project(`refusing-${helm}`);
+    const source = (v) =>
+      project.source({
+        db: [configMap('db', { v })],
+        web: { chart: [...chart, configMap('web', { v })], dependsOn: ['db'] },
+      });
+    await source('1').apply();
+    expect(await refusal(source('2').apply())).toContain('give the password');
+    expect((await project.get('ConfigMap', 'db')).data).toEqual({ v: '1' });
+  });
+
+  test.for([
+    ['lookup', '{{ $_ := lookup "v1" "Secret" "default" "absent" }}'],
+    ['apis', TESTS_ANY_API],
+  ])("a vendor's suffix does not fail the kubeVersion of a chart that asks about %s", async ([what, asking]) => {
+    vi.stubEnv('NYL_HELM', helm);
+    const version = { status: 200, body: { gitVersion: 'v1.34.1-eks-abc' } };
+    bench.proxy.intercept = ({ path }) => path === '/version' && version;
+    const project = bench.project(`suffix-${what}-${helm}`);
+    const requiring = (range) => {
+      const data = { version: '{{ .Capabilities.KubeVersion.Version }}', random: '{{ randAlpha 9 }}' };
+      project.source({ web: { chart: [asking, configMap('web', data)] } });
+      appendFileSync(`${project.dir}/charts/web/Chart.yaml`, `\nkubeVersion: "${range}"\n`);
+      return project;
+    };
+    await requiring('>=1.20.0').apply();
+    expect((await project.get('ConfigMap', 'web')).data.version).toBe('v1.34.1-eks-abc');
+    await project.expectSettled();
+    expect(await refusal(requiring('>=1.35.0').apply())).toContain('chart requires kubeVersion: >=1.35.0');
   });
 
   test('protects a password that it found on adoption', async () => {

@@ -48,12 +48,21 @@ test.each([
   [`{{ ${API_LIST}.Has (printf "%s/v1beta1" "policy") }}`, ['*']],
   [`{{ "policy/v1beta1" | ${API_LIST}.Has }}`, ['*']],
   [`{{ range ${API_LIST} }}`, ['*']],
+  ['{{ toYaml .Capabilities }}', ['*']],
+  ['{{ dig "Capabilities" "APIVersions" list (toJson . | fromJson) }}', ['*']],
+  ['{{ .Capabilities.KubeVersion }} {{ .Values.allowedCapabilities }}', []],
   [`{{ tpl "{{ ${API_LIST}.Has .api }}" . }}`, ['*']],
 ])('%s tests for %j, in a template and in a value', async (text, expected) => {
   const testedApisOf = async (chart, values = {}) =>
     (await withHelm((helm) => helm.features(requestFor(chart, { values })))).testedApis;
   expect(await testedApisOf(writeChart(text))).toEqual(expected);
   expect(await testedApisOf(writeChart(''), { a: [text] })).toEqual(expected);
+});
+
+test('a stray {{ in the default values hides no test of an API', async () => {
+  const defaults = `# {{ goes through tpl\npaths: [/*]\na: '{{ ${API_LIST}.Has "policy/v1beta1" }}'\ncron: 0 */5 * * *\n`;
+  const chart = writeChart('', { 'values.yaml': defaults });
+  expect((await withHelm((helm) => helm.features(requestFor(chart)))).testedApis).toEqual(['policy/v1beta1']);
 });
 
 test('files that .helmignore names do not count', async () => {

@@ -108,6 +108,9 @@ describe.each(['helm3', 'helm4'])('%s without a server', (helm) => {
   test.for([
     `(index . "Capabilities").APIVersions.Has ${DROPPED}`,
     `.Capabilities | toString | contains ${DROPPED}`,
+    `($).Capabilities | toString | contains ${DROPPED}`,
+    `get . "Capabilities" | toYaml | contains ${DROPPED}`,
+    `has ${DROPPED} (dig "Capabilities" "APIVersions" list (toJson . | fromJson))`,
     'len .Values.APIVersions',
     'tpl (print "{{ look" `up "v1" "Namespace" "" "default" | len }}`) .',
   ])('%s is left to the server', async (expression) => {

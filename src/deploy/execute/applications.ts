@@ -135,6 +135,8 @@ export class ApplicationsRun {
     } catch (error) {
       this.target.signal?.throwIfAborted();
       if (!(error instanceof NylError)) throw error;
+      // Another application may have begun the record of the start, which must not land last.
+      await Promise.allSettled([progress.startRecorded]);
       // The inventory from the start lists every object already, so the next run loses nothing if this write fails too.
       if (progress.startRecorded) await this.#record(progress, 'failed').catch(() => {});
       return { state: 'failed', error };
@@ -270,7 +272,7 @@ export class ApplicationsRun {
   }
 
   #recordStart(progress: Progress): Promise<void> {
-    // The server can store one application while the revisions of the next are still packed.
+    // Taking turns lets the server store one application while nyl compresses the revision of the next.
     progress.startRecorded ??= this.#turns.next().then(() => this.#record(progress, 'started'));
     return progress.startRecorded;
   }

@@ -102,7 +102,7 @@ function serverBodies({ absent, apiVersions }: ServerAnswers): Record<string, st
         fail "only the server knows"
       end
       "{}"`,
-    // Helm lists every built-in API, and then the given ones. This counts the former.
+    // Helm lists its built-in APIs, and then the given ones. This says how many entries the caller must cut off.
     APIVersions: `
       $builtIn := sub (len $a) ${apiVersions.length}
       if ne (slice $a $builtIn | join " " | sha256sum) ${quote(sha256(apiVersions.join(' ')))}

@@ -100,25 +100,42 @@ export const WATCH_RULES: Rule[] = [
 /** For `Pinning.neutral`. */
 export const NEUTRAL_RULE = command('sha256sum|trunc|substr');
 
-/** What a field is taken from, such as `$root.context`. One that is taken from `( … )` does not match. */
+/** Captures all that comes first, and then the path before a field, such as `$root.context`. `( … ).Field` does not match. */
 const OWNER = String.raw`^((?:${STRING}|[^"\x60'])*?[^\w.$)"\x60'])((?:\$\w*)?(?:\.\w+)*)`;
 const API_LIST = `$2.${DONE}APIVersions`;
+
+/** There is no such function, so Helm refuses a template that has this anywhere. */
+const UNKNOWN_FUNCTION = 'nyl_needs_server';
+const OUTSIDE_STRINGS = String.raw`^((?:${STRING}|[^"\x60'])*?)`;
 
 const field = (names: string, pattern: string, replacement: string) => ({ names, isField: true, pattern, replacement });
 
 /** For a render in which the copy answers for the server. What it cannot answer ends the render. */
 export const NO_SERVER_RULES: Rule[] = [
   command('lookup', ' | fromJson'),
+  // Calls that no earlier rule could rewrite.
   { names: 'lookup|tpl', pattern: String.raw`${BEFORE}(?:lookup|tpl)\b`, replacement: '$1fail' },
+  // Reaching the list of APIs by a string, as in `get . "Capabilities"`.
+  {
+    names: 'Capabilities|APIVersions',
+    pattern: String.raw`${OUTSIDE_STRINGS}["\x60](?:Capabilities|APIVersions)["\x60]`,
+    replacement: '$1(fail "")',
+  },
+  // Cuts Helm's built-in APIs off the list.
   field(
     'APIVersions',
     String.raw`${OWNER}\.APIVersions\b`,
     `$1(slice ${API_LIST} (list "APIVersions" ${SITE} ${API_LIST} | include "nyl.call" | atoi))`,
   ),
-  // There is no such function, so Helm refuses the template.
-  field('APIVersions', String.raw`^((?:${STRING}|[^"\x60'])*?)\.APIVersions\b`, '$1 nyl_needs_server'),
-  field(`${DONE}APIVersions`, String.raw`\.${DONE}`, '.'),
+  // `.Capabilities` as a whole, which may be printed.
   field('Capabilities', String.raw`${OWNER}\.Capabilities([^.\w])`, '$1(fail "")$3'),
+  // Either of them after `( … )`.
+  field(
+    'Capabilities|APIVersions',
+    String.raw`${OUTSIDE_STRINGS}\.(?:APIVersions\b|Capabilities[^.\w])`,
+    `$1 ${UNKNOWN_FUNCTION} `,
+  ),
+  field(`${DONE}APIVersions`, String.raw`\.${DONE}`, '.'),
 ];
 
 /** Matches text in which one of the rules may have work. */
