@@ -65,7 +65,12 @@ export class Probes {
       const triesPinned = cache && !isStubbed && cluster?.mayBeUnchanged(application);
       return (triesPinned && (await openAs(true).catch(unlessRefused))) || openAs(false);
     };
-    if (charts.has(key) || !this.#isRendered) return (await memo(charts, key, open)).render(probe);
+    if (charts.has(key) || !this.#isRendered) {
+      const resources = await (await memo(charts, key, open)).render(probe);
+      // A plan needs every body. Parsing them now, while Helm renders other charts, keeps all cores at work.
+      if (cluster && !probe) for (const resource of resources) void resource.body;
+      return resources;
+    }
     // A request that the real render did not make holds disguised secrets.
     const real = (await this.chartsOf(application)).find((each) => releaseId(each.request.release) === id);
     return real ? real.render(probe, request) : (await open()).render(probe);
