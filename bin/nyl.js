@@ -12,16 +12,22 @@ const bytecodeDir = join(dir, `${process.version}-${process.platform}-${process.
 const modules = new Map();
 
 // Node 20 starts to optimise functions and to mark garbage so early that this takes a third of a short run's CPU time.
-const TUNED_FLAGS = '--interrupt-budget=700000 --incremental-marking-hard-trigger=100';
+const TUNED_FLAGS = '--interrupt-budget=700000 --incremental-marking-hard-trigger=400';
 const DEFAULT_FLAGS = '--interrupt-budget=67584 --incremental-marking-hard-trigger=0';
 
+let mayTune = process.version.startsWith('v20.');
+
 /** V8 accepts bytecode, Node's own too, only under its default flags. Afterwards the tuned ones apply. */
-function withDefaultFlags(compile) {
-  if (!process.version.startsWith('v20.')) return compile();
+function withDefaultFlags(work) {
+  if (!mayTune) return work();
+  mayTune = false;
   setFlagsFromString(DEFAULT_FLAGS);
-  const compiled = compile();
-  setFlagsFromString(TUNED_FLAGS);
-  return compiled;
+  try {
+    return work();
+  } finally {
+    setFlagsFromString(TUNED_FLAGS);
+    mayTune = true;
+  }
 }
 
 function load(id) {
@@ -34,8 +40,10 @@ function load(id) {
     const bytecode = join(bytecodeDir, `${id}.bin`);
     const cachedData = existsSync(bytecode) ? readFileSync(bytecode) : undefined;
     modules.set(id, module);
-    const script = withDefaultFlags(() => new Script(readFileSync(filename, 'utf8'), { filename, cachedData }));
-    script.runInThisContext()(module.exports, load, module, filename, dir);
+    withDefaultFlags(() => {
+      const script = new Script(readFileSync(filename, 'utf8'), { filename, cachedData });
+      script.runInThisContext()(module.exports, load, module, filename, dir);
+    });
   }
   return modules.get(id).exports;
 }

@@ -36,12 +36,23 @@ const commanderWithoutProcesses = {
   load: (id) => (id === '\0nothing' ? 'export default {};' : null),
 };
 
+/** The source calls `require` for a library that few runs need. In the caller's chunk, every run would load it. */
+const requiredOnFirstUse = {
+  name: 'required-on-first-use',
+  resolveId(id, importer, { kind }) {
+    if (kind !== 'require-call' || id.startsWith('node:') || !importer.startsWith(join(root, 'src'))) return null;
+    const fileName = `required-${id.replaceAll('/', '-')}.js`;
+    this.emitFile({ type: 'chunk', id, importer, fileName });
+    return { id: `./${fileName}`, external: 'absolute' };
+  },
+};
+
 /** The command is bundled with its dependencies, in one chunk for each `import()`. bin/nyl.js loads the chunks. */
 async function buildCommand() {
   const { output } = await build({
     ...shared,
     input: 'src/cli/main.ts',
-    plugins: [commanderWithoutProcesses],
+    plugins: [commanderWithoutProcesses, requiredOnFirstUse],
     write: false,
     // One other character would make V8 decode and keep a whole chunk with two bytes for each.
     output: {

@@ -15,6 +15,8 @@ export async function generateFromSchemas() {
     .map((file) => ({ file, schema: JSON.parse(readFileSync(join(schemasDir, file), 'utf8')) }));
   const ajv = new Ajv({
     code: { source: true, esm: true },
+    // Each copy of a shared definition would add to the code that every run loads.
+    inlineRefs: false,
     allErrors: true,
     verbose: true,
     allowUnionTypes: true,

@@ -1,8 +1,10 @@
 import { type JsonObject, stringifyJson } from './json.js';
-import { memo } from './memo.js';
+import { memo, once } from './memo.js';
 
 /** `node:crypto` loads on the first call, since a render without charts or secrets never needs it. */
-export const createSha256 = () => process.getBuiltinModule('node:crypto').createHash('sha256');
+export const nodeCrypto = once((): typeof import('node:crypto') => require('node:crypto'));
+
+export const createSha256 = () => nodeCrypto().createHash('sha256');
 
 /** In hexadecimal. */
 export const sha256 = (content: string | Uint8Array): string => createSha256().update(content).digest('hex');

@@ -11,6 +11,7 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { nodeCrypto } from '../model/digest.js';
 import { displayPath, NylError } from '../model/errors.js';
 
 export const MAX_FILE_BYTES = 64 * 1024 * 1024;
@@ -124,7 +125,7 @@ export function withTemporaryFile<T>(
   content: string | Uint8Array,
   work: (path: string) => Promise<T>,
 ): Promise<T> {
-  const path = join(tmpdir(), `nyl-${process.getBuiltinModule('node:crypto').randomUUID()}.${extension}`);
+  const path = join(tmpdir(), `nyl-${nodeCrypto().randomUUID()}.${extension}`);
   const make = () => {
     writeFileSync(path, content, { mode: 0o600, flag: 'wx' });
     return path;

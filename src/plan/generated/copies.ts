@@ -1,5 +1,7 @@
 // Two holes with the same text in the real render hold the same random value, and must go on doing so.
+
 import { compareSync, hashSync } from 'bcryptjs';
+import { nodeCrypto } from '../../model/digest.js';
 import { decodeBase64, encodeBase64, fromBytes, type Hole } from '../../model/generated.js';
 import { memo } from '../../model/memo.js';
 
@@ -15,7 +17,7 @@ export interface Kept {
 const DISTINCTIVE_LENGTH = 5;
 
 const hashWith = (algorithm: string) => (text: string) =>
-  process.getBuiltinModule('node:crypto').createHash(algorithm).update(text, 'latin1').digest('hex');
+  nodeCrypto().createHash(algorithm).update(text, 'latin1').digest('hex');
 
 const queryEscaped = (text: string) => new URLSearchParams({ k: fromBytes(text) as string }).toString().slice(2);
 
