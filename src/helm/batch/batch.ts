@@ -46,19 +46,29 @@ const mapOf = (fields: Record<string, Value>): ValueMap => new Map(Object.entrie
 const file = (path: string, text: string): ChartFile => ({ path, content: Buffer.from(text) });
 const chartFile = (name: string) => file('/Chart.yaml', writeYaml({ apiVersion: 'v2', name, version: '1.0.0' }));
 
-/** Helm's message is left out of the error, since it may quote a secret. */
-function template(runner: Runner, step: string, files: ChartFile[], flags: string[], input: string | Buffer) {
-  const run = async (archive: string) => {
-    const { exitCode, stdout, stderr } = await runner.start(['template', ...flags, '--', 'batch', archive], input);
-    if (exitCode !== 0 || skippedHookDocuments(stderr)) throw new NylError(`${step} did not succeed for all of them`);
-    return stdout;
-  };
+/** Helm's message is left out, since it may quote a secret. */
+const failed = (step: string) => new NylError(`${step} did not succeed for all of them`);
+
+function runHelm(runner: Runner, step: string, files: ChartFile[], flags: string[], input: string | Buffer) {
+  const run = (archive: string) => runner.start(['template', ...flags, '--', 'batch', archive], input);
   return runner.inTurn(
     () => Number.MAX_SAFE_INTEGER,
     step,
     () => withChart(files, run),
   );
 }
+
+async function template(...[runner, step, ...rest]: Parameters<typeof runHelm>): Promise<string> {
+  const { exitCode, stdout, stderr } = await runHelm(runner, step, ...rest);
+  if (exitCode !== 0 || skippedHookDocuments(stderr)) throw failed(step);
+  return stdout;
+}
+
+/**
+ * Helm would spend a quarter of the loop's time on parsing its output. It stops at this invalid file, whose name sorts
+ * first, and under `--debug` it then prints every file unparsed. If a template fails, it prints none.
+ */
+const STOPS_PARSING = file('/templates/!nyl-stop', '[');
 
 async function runLoop(runner: Runner, chart: BatchChart, members: readonly Member[]): Promise<Raw[]> {
   const { request, shared } = members[0] as Member;
@@ -74,10 +84,11 @@ async function runLoop(runner: Runner, chart: BatchChart, members: readonly Memb
   });
   const values = new Map(shared).set(BATCH_KEY, batch);
   const flags = [...flagsOf({ ...request, values, includeCrds: false }), '--values=-', '--skip-schema-validation'];
-  const files = withFirstTemplate(chart.files, LOOP);
-  const output = await template(runner, `rendering ${members.length} releases`, files, flags, valuesText(values));
-  const lines = output.split('\n').filter((line) => line.startsWith(LINE_START));
-  if (lines.length !== members.length) throw new NylError('some output is missing');
+  const files = [...withFirstTemplate(chart.files, LOOP), STOPS_PARSING];
+  const step = `rendering ${members.length} releases`;
+  const { exitCode, stdout } = await runHelm(runner, step, files, [...flags, '--debug'], valuesText(values));
+  const lines = stdout.split('\n').filter((line) => line.startsWith(LINE_START));
+  if (exitCode !== 1 || lines.length !== members.length) throw failed(step);
   return lines.map((line) => {
     const [merged, ...texts] = line
       .slice(LINE_START.length)
