@@ -53,13 +53,13 @@ export function toFields(value: Value, areNames = false): Json {
   if (Array.isArray(value)) return value.map((item) => toFields(item));
   if (!(value instanceof Map)) return toJson(value);
   const fields: JsonObject = {};
-  for (const [key, item] of value) {
+  value.forEach((item, key) => {
     if (areNames && item !== null) setOwn(fields, key, toFields(item));
     else if (USER_DATA.has(key) && (item !== null || key === 'value')) setOwn(fields, key, toJson(item));
     else if (key === 'values' && item instanceof Map) fields.values = {};
     else if (VERSIONS.has(key) && item instanceof SpelledNumber) fields[key] = item.spelling;
     else if (item !== null) setOwn(fields, key, toFields(item, NAMED_ENTRIES.has(key)));
-  }
+  });
   return fields;
 }
 

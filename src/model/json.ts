@@ -17,7 +17,9 @@ export function setOwn(target: JsonObject, key: string, value: Json): void {
 
 export function valueAt(root: Json | undefined, ...path: Path): Json | undefined {
   let current = root;
-  for (const step of path) {
+  // An iterator would be slower, and this runs many times for each object.
+  for (let index = 0; index < path.length; index++) {
+    const step = path[index] as string | number;
     if (typeof current !== 'object' || current === null || !Object.hasOwn(current, step)) return undefined;
     current = (current as JsonObject)[step];
   }

@@ -34,7 +34,8 @@ export function toJson(value: Value): Json {
   if (value instanceof SpelledNumber) return value.value;
   if (Array.isArray(value)) return value.map((item) => toJson(item));
   const object: JsonObject = {};
-  for (const [key, item] of value) setOwn(object, key, toJson(item));
+  // Before V8 has optimised a function, `forEach` is faster than an iterator.
+  value.forEach((item, key) => void setOwn(object, key, toJson(item)));
   return object;
 }
 
@@ -96,15 +97,18 @@ export function valueIn(root: Value | undefined, path: Path): Value | undefined 
 
 /** The size of `value` once it is written out. Every 32 characters of text count as one more value. */
 export function extentOf(value: Value): { values: number; depth: number } {
-  const extent = { values: 0, depth: 0 };
-  const add = (part: Value, depth: number) => {
-    extent.values += typeof part === 'string' ? 1 + (part.length >> 5) : 1;
-    extent.depth = Math.max(extent.depth, depth);
-    if (part instanceof Map) for (const key of part.keys()) extent.values += key.length >> 5;
-    if (part instanceof Map || Array.isArray(part)) for (const item of part.values()) add(item, depth + 1);
+  let [values, depth, level] = [0, 0, 0];
+  const add = (part: Value, key?: string | number) => {
+    values += typeof part === 'string' ? 1 + (part.length >> 5) : 1;
+    if (typeof key === 'string') values += key.length >> 5;
+    if (level > depth) depth = level;
+    if (!(part instanceof Map || Array.isArray(part))) return;
+    level++;
+    part.forEach(add);
+    level--;
   };
-  add(value, 0);
-  return extent;
+  add(value);
+  return { values, depth };
 }
 
 /** True for a document that sops has encrypted. */

@@ -43,6 +43,7 @@ export class Templates {
   });
   readonly #fromText = new Map<string, Template>();
   readonly #found = new Map<string, string | undefined>();
+  readonly #names = new Map<string, string>();
   readonly #parsed = new ParseCache();
 
   constructor(
@@ -78,7 +79,7 @@ export class Templates {
       return found === undefined ? undefined : this.#load({ root, path: found });
     }, context);
     const trace = new SecretTrace(redactor);
-    redactor.addTemplate(relative(root, path));
+    redactor.addTemplate(memo(this.#names, `${root}\0${path}`, () => relative(root, path)));
     trace.receive(Object.values(context) as Data[]);
     const work = () => finish(render.run(template), trace);
     try {

@@ -146,7 +146,8 @@ class Converter {
   #map(node: YAMLMap.Parsed, depth: number): ValueMap {
     const map: ValueMap = new Map();
     let merged: Set<string> | undefined;
-    for (const { key, value } of node.items) {
+    for (let index = 0; index < node.items.length; index++) {
+      const { key, value } = node.items[index] as Pair;
       if (isScalar(key) && key.type === 'PLAIN' && key.source === '<<') {
         merged ??= new Set();
         for (const [name, item] of this.#mergedEntries(key, this.value(value, depth + 1))) {
