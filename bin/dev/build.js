@@ -36,23 +36,24 @@ const commanderWithoutProcesses = {
   load: (id) => (id === '\0nothing' ? 'export default {};' : null),
 };
 
-/** The source calls `require` for a library that few runs need. In the caller's chunk, every run would load it. */
-const requiredOnFirstUse = {
-  name: 'required-on-first-use',
-  resolveId(id, importer, { kind }) {
-    if (kind !== 'require-call' || id.startsWith('node:') || !importer.startsWith(join(root, 'src'))) return null;
-    const fileName = `required-${id.replaceAll('/', '-')}.js`;
-    this.emitFile({ type: 'chunk', id, importer, fileName });
-    return { id: `./${fileName}`, external: 'absolute' };
-  },
+/** The source calls `require` for these, since few runs need them. In the caller's chunk, every run would load them. */
+const REQUIRED_ON_FIRST_USE = ['fast-glob', 'picomatch', 'tar/parse'];
+const chunkNameOf = (library) => `required-${library.replace('/', '-')}`;
+
+const requiresOwnChunks = {
+  name: 'requires-own-chunks',
+  resolveId: (id, importer) =>
+    REQUIRED_ON_FIRST_USE.includes(id) && importer.startsWith(join(root, 'src'))
+      ? { id: `./${chunkNameOf(id)}.js`, external: 'absolute' }
+      : null,
 };
 
-/** The command is bundled with its dependencies, in one chunk for each `import()`. bin/nyl.js loads the chunks. */
-async function buildCommand() {
+/** Bundles `input` with its dependencies, in one chunk for each `import()`. bin/nyl.js loads the chunks. */
+async function buildChunks(input, plugins) {
   const { output } = await build({
     ...shared,
-    input: 'src/cli/main.ts',
-    plugins: [commanderWithoutProcesses, requiredOnFirstUse],
+    input,
+    plugins,
     write: false,
     // One other character would make V8 decode and keep a whole chunk with two bytes for each.
     output: {
@@ -73,4 +74,8 @@ async function buildCommand() {
 
 await generateFromSchemas();
 rmSync(dist, { recursive: true, force: true });
-await Promise.all([buildLibrary(), buildCommand()]);
+await Promise.all([
+  buildLibrary(),
+  buildChunks('src/cli/main.ts', [commanderWithoutProcesses, requiresOwnChunks]),
+  ...REQUIRED_ON_FIRST_USE.map((library) => buildChunks({ [chunkNameOf(library)]: library })),
+]);

@@ -1,4 +1,3 @@
-import picomatch from 'picomatch';
 import { NylError } from './errors.js';
 import { type Labels, parseSelector } from './label-selector.js';
 import { suggestion } from './suggest.js';
@@ -27,14 +26,19 @@ export const selectorsOf = ({ selector = [] }: Selection): string[] => [selector
 /** True if it may leave an application out. */
 export const isPartial = (selection: Selection) => Boolean(selection.apps?.length) || selectorsOf(selection).length > 0;
 
+function matcherOf(globs: readonly string[]): (name: string) => boolean {
+  // Loaded on first use, since most runs choose no applications.
+  const picomatch: typeof import('picomatch') = require('picomatch');
+  return picomatch(globs.filter((glob) => glob !== ''));
+}
+
 /** The names that match, in their order. One that is listed twice, as for two environments, need match only once. */
 export function matchingNames(applications: readonly Selectable[], selection: Selection): string[] {
   const { apps: globs = [] } = selection;
-  const matchesName = picomatch(globs.filter((glob) => glob !== ''));
+  const matchesName = globs.length > 0 ? matcherOf(globs) : () => true;
   const selectors = selectorsOf(selection).map(parseSelector);
   const matches = ({ name, labels }: Selectable) =>
-    (globs.length === 0 || matchesName(name)) &&
-    (selectors.length === 0 || selectors.some((selector) => labels && selector(labels)));
+    matchesName(name) && (selectors.length === 0 || selectors.some((selector) => labels && selector(labels)));
   const chosen = new Set(applications.filter(matches).map(({ name }) => name));
   if (selection.withDependencies) {
     const dependencies = new Map<string, string[]>();

@@ -64,16 +64,15 @@ function addLines(lines: string[], value: Collection, lead: string, indent: stri
     }
     return;
   }
-  const addEntry = (item: Json | Value = null, name: string) => {
+  (value instanceof Map ? [...value.keys()] : Object.keys(value)).forEach((name) => {
+    const item = (value instanceof Map ? value.get(name) : value[name]) ?? null;
     const label = `${start}${key(name, indent)}:`;
     if (isFilled(item)) {
       lines.push(label);
       addLines(lines, item, deeper, deeper);
     } else lines.push(`${label} ${leaf(item, indent)}`);
     start = indent;
-  };
-  if (value instanceof Map) value.forEach(addEntry);
-  else Object.keys(value).forEach((name) => void addEntry(value[name], name));
+  });
 }
 
 function isFilled(value: Json | Value): value is Collection {
