@@ -15,6 +15,7 @@ const modules = new Map();
 const TUNED_FLAGS = '--interrupt-budget=700000 --incremental-marking-hard-trigger=400';
 const DEFAULT_FLAGS = '--interrupt-budget=67584 --incremental-marking-hard-trigger=0';
 
+// Also false while a chunk loads, so that the chunks that it loads keep the default flags too.
 let mayTune = process.version.startsWith('v20.');
 
 /** V8 accepts bytecode, Node's own too, only under its default flags. Afterwards the tuned ones apply. */

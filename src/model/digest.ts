@@ -1,7 +1,10 @@
 import { type JsonObject, stringifyJson } from './json.js';
 import { memo, once } from './memo.js';
 
-/** `node:crypto` loads on the first call, since a render without charts or secrets never needs it. */
+/**
+ * `node:crypto` loads on the first call, since a render without charts or secrets never needs it.
+ * `require` goes through bin/nyl.js, which lets Node use its bytecode. `process.getBuiltinModule` would not.
+ */
 export const nodeCrypto = once((): typeof import('node:crypto') => require('node:crypto'));
 
 export const createSha256 = () => nodeCrypto().createHash('sha256');

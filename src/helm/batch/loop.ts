@@ -45,7 +45,6 @@ export const LOOP = `
 {{- $folder := .Template.BasePath }}
 {{- /* Helm goes on to render the chart in its usual way, which needs the values of some release. */}}
 {{- template "nyl.enter" (set (set $common "root" .) "release" (deepCopy (first $batch.releases))) }}
-kind: Batch
 {{- range $batch.releases }}
   {{- $root := deepCopy $empty }}
   {{- template "nyl.enter" (set (set $common "root" $root) "release" .) }}
