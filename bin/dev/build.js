@@ -12,6 +12,8 @@ const shared = {
   cwd: root,
   platform: 'node',
   external: ['chokidar'],
+  // The build of yaml for Node prints all that it parses, secrets too, if LOG_TOKENS or LOG_STREAM is set.
+  resolve: { alias: { yaml: join(root, 'node_modules/yaml/browser/index.js') } },
   transform: { target: 'node20.19', define: buildConstants() },
 };
 

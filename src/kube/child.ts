@@ -57,7 +57,7 @@ async function userEntry(session: Session, route: Route): Promise<{ user?: objec
 }
 
 async function runInForeground(program: string, args: readonly string[], env: Record<string, string>): Promise<number> {
-  const { execa } = await import('execa');
+  const { execa } = await import('../system/execa.js');
   const child = execa(program, args, { env, stdio: 'inherit', reject: false });
   // A terminal sends Ctrl-C to the program itself, and many programs take a second one as "give up at once".
   const forward = (signal: NodeJS.Signals) => (signal === 'SIGINT' && process.stdin.isTTY) || child.kill(signal);

@@ -57,7 +57,7 @@ export async function runCredentialPlugin(session: Session, access: ClusterAcces
   const args = valueAt(exec, 'args');
   const env = Object.fromEntries(objectsAt(exec, 'env').map(({ name, value }) => [name, String(value ?? '')]));
 
-  const { execa } = await import('execa');
+  const { execa } = await import('../system/execa.js');
   // Not its arguments: they can hold a client secret.
   session.reporter.debug(`run the credential plugin ${program}`);
   const result = await execa(program, Array.isArray(args) ? args.map(String) : [], {

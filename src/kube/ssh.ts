@@ -98,7 +98,7 @@ export class SshHost {
 
   /** Forwards a loopback port to `target`, whose name is resolved on the host. */
   async openTunnel(target: URL): Promise<Tunnel> {
-    const [{ execa }, port] = await Promise.all([import('execa'), freePort()]);
+    const [{ execa }, port] = await Promise.all([import('../system/execa.js'), freePort()]);
     const args = [
       // A shared connection would keep the forwarding after nyl has ended.
       ...asOptions('ControlPath=none', 'ClearAllForwardings=no', 'ServerAliveInterval=15'),

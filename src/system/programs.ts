@@ -73,7 +73,7 @@ export async function runProgram(
   args: readonly string[],
   { input = '', env, cwd, timeoutMs = MAX_RUN_MS, signal, onOutput }: RunOptions = {},
 ): Promise<RunResult> {
-  const { execa } = await import('execa');
+  const { execa } = await import('./execa.js');
   session.reporter.debug(`run ${program} ${describeArguments(args)}`);
   const result = await execa(program, args, {
     input,

@@ -29,6 +29,9 @@ const traces = (secret) => [
 const TRACES = [...[FIRST, ROTATED, LOGIN].flatMap(traces), 'age-secret-key-'];
 const leaksIn = (text) => TRACES.filter((trace) => text.toLowerCase().includes(trace));
 
+/** Variables that make one of nyl's libraries log. A CI job may set them for another program. */
+const LIBRARY_DEBUGGING = { LOG_TOKENS: '1', LOG_STREAM: 'stdout', NODE_DEBUG: 'execa', DEBUG: '*' };
+
 const FAULTS = {
   yaml: 'a: {{ Values.secret }}\n b: [',
   template: '{{ fail(Values.secret | upper) }}',
@@ -85,7 +88,8 @@ test('only `template` shows a secret', { timeout: 300_000 }, async () => {
     writeTree(),
     writeTree({ log: '' }),
   ];
-  const env = { ...key.env, ...cluster.env, HOME, TMPDIR, PATH: `${spies(join(out, 'log'))}:${process.env.PATH}` };
+  const PATH = `${spies(join(out, 'log'))}:${process.env.PATH}`;
+  const env = { ...key.env, ...cluster.env, ...LIBRARY_DEBUGGING, HOME, TMPDIR, PATH };
   const bundle = join(out, 'bundle.tgz');
   const ran = new Set();
 
