@@ -1,4 +1,4 @@
-import { type Dirent, readdirSync, type Stats, statSync } from 'node:fs';
+import { type Dirent, readdirSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { displayPath, NylError } from '../model/errors.js';
 import { memo } from '../model/memo.js';
@@ -18,37 +18,44 @@ function globToRegExp(glob: string): string {
   });
 }
 
-/**
- * A rule as a pattern for the paths that it ignores, each with a slash before it, and after it if it is a folder.
- * As in Helm, and not as in Git, `!pattern` ignores everything that does not match.
- */
-function parseRule(line: string): RegExp {
+interface Rule {
+  /** Matches the paths that it ignores, each with a slash before it, and after it if it is a folder. */
+  pattern: RegExp;
+  /** What all those paths end in. It may be empty. */
+  ending: string;
+}
+
+/** As in Helm, and not as in Git, `!pattern` ignores everything that does not match. */
+function parseRule(line: string): Rule {
   const [, negated, glob = '', foldersOnly] = /^(!)?(.*?)(\/)?$/.exec(line.trim()) ?? [];
-  const pattern = `${glob.includes('/') ? '^' : ''}/${globToRegExp(glob.replace(/^\//, ''))}(?<!/)${foldersOnly ? '/' : '/?'}$`;
-  return new RegExp(negated ? `^(?![^]*${pattern})` : pattern);
+  const relative = glob.replace(/^\//, '');
+  const pattern = `${glob.includes('/') ? '^' : ''}/${globToRegExp(relative)}(?<!/)${foldersOnly ? '/' : '/?'}$`;
+  if (negated) return { pattern: new RegExp(`^(?![^]*${pattern})`), ending: '' };
+  return { pattern: new RegExp(pattern), ending: relative.split(/[*?\]\\]/).at(-1) ?? '' };
 }
 
 type Ignores = (path: string, isFolder: boolean) => boolean;
 
-/** One pattern for all rules is several times as fast, and a run looks at thousands of files. */
-function anyOf(rules: readonly RegExp[]): Ignores {
-  const pattern = new RegExp(rules.map(({ source }) => source).join('|') || '(?!)');
-  return (path, isFolder) => pattern.test(isFolder ? `/${path}/` : `/${path}`);
+/** A run looks at thousands of files. Their endings rule out most rules, whose patterns then need never be compiled. */
+function anyOf(rules: readonly Rule[]): Ignores {
+  const byLastCharacter = new Map<string, Rule[]>();
+  return (path, isFolder) => {
+    const last = path.slice(-1);
+    return memo(byLastCharacter, last, () => rules.filter(({ ending }) => ending === '' || ending.endsWith(last))).some(
+      ({ pattern, ending }) => path.endsWith(ending) && pattern.test(isFolder ? `/${path}/` : `/${path}`),
+    );
+  };
 }
 
-/** Most charts have the .helmignore that `helm create` wrote. */
-const rulesByContent = new Map<string, Ignores>();
+/** Most charts have the lines that `helm create` wrote. */
+const rulesByLine = new Map<string, Rule>();
 
 function readRules(dir: string): Ignores {
   const file = join(dir, '.helmignore');
   const content = pathKind(file) === 'file' ? readText(file) : '';
-  return memo(rulesByContent, content, () => parseRules(content, file));
-}
-
-function parseRules(content: string, file: string): Ignores {
   const rules = [...content.split('\n'), 'templates/.?*'].flatMap((text, at) => {
     try {
-      return BLANK_OR_COMMENT.test(text) ? [] : [parseRule(text)];
+      return BLANK_OR_COMMENT.test(text) ? [] : memo(rulesByLine, text, () => parseRule(text));
     } catch {
       throw new NylError('this pattern is invalid', { location: { file, line: at + 1 }, hint: 'check its brackets' });
     }
@@ -81,6 +88,17 @@ export function chartTooLarge(chart: string): NylError {
   });
 }
 
+/** Refuses a link to a folder that the way to it has already passed through. */
+function checkNoCircle(dir: string, link: string): void {
+  const real = (path: string) => realpathSync.native(join(dir, path));
+  const target = real(link);
+  for (let folder = link; folder !== '.'; ) {
+    folder = posix.dirname(folder);
+    if (real(folder) !== target) continue;
+    throw new NylError('this link leads in a circle', { location: { file: join(dir, link) }, hint: 'remove it' });
+  }
+}
+
 /**
  * The files that Helm would load from a chart's folder, sorted by path. Like Helm, it follows links.
  * `accept` sees each entry that is not ignored, and may leave it out.
@@ -89,11 +107,7 @@ export function listChartFiles(dir: string, accept?: (path: string, entry: Diren
   const ignores = readRules(dir);
   const files: ListedFile[] = [];
   let bytes = 0;
-  const walk = (prefix: string, ancestors: string[]) => {
-    const { dev, ino } = statSync(`${dir}/${prefix}`, { bigint: true });
-    const location = { file: join(dir, prefix) };
-    const self = `${dev}:${ino}`;
-    if (ancestors.includes(self)) throw new NylError('this link leads in a circle', { location, hint: 'remove it' });
+  const walk = (prefix: string) => {
     for (const entry of readdirSync(`${dir}/${prefix}`, { withFileTypes: true })) {
       const path = prefix + entry.name;
       const kind = entry.isSymbolicLink() ? pathKind(`${dir}/${path}`) : entry.isDirectory() ? 'folder' : 'file';
@@ -103,7 +117,8 @@ export function listChartFiles(dir: string, accept?: (path: string, entry: Diren
           location: { file: join(dir, path) },
           hint: 'mend it, or list it in .helmignore',
         });
-      if (kind === 'folder') walk(`${path}/`, [...ancestors, self]);
+      if (kind === 'folder' && entry.isSymbolicLink()) checkNoCircle(dir, path);
+      if (kind === 'folder') walk(`${path}/`);
       const stats = kind === 'file' ? statSync(`${dir}/${path}`) : undefined;
       if (stats?.isFile()) files.push({ path, stats });
       // Each entry counts as in an archive, which also bounds what links can multiply.
@@ -111,6 +126,6 @@ export function listChartFiles(dir: string, accept?: (path: string, entry: Diren
       if (bytes > MAX_CHART_BYTES) throw chartTooLarge(dir);
     }
   };
-  walk('', []);
+  walk('');
   return files.sort((a, b) => compareText(a.path, b.path));
 }

@@ -1,6 +1,7 @@
 import { readFileSync, symlinkSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { execaSync } from 'execa';
+import fc from 'fast-check';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { chartFilesIn } from '../../src/sources/places.js';
@@ -9,6 +10,13 @@ import { readTree, writeTree } from '../support/files.js';
 import { during, helmRenders, newRun, refusal } from './support.js';
 
 afterEach(() => vi.unstubAllEnvs());
+
+function packedByHelm(dir) {
+  const out = writeTree();
+  execaSync('helm', ['package', dir, '--destination', out]);
+  const packed = execaSync('tar', ['-tf', join(out, 'app-1.0.0.tgz')], { lines: true }).stdout;
+  return packed.map((path) => path.slice('app/'.length)).sort();
+}
 
 describe('packages', () => {
   test('resolve from their holder or the search path, to real paths', async () => {
@@ -161,9 +169,45 @@ describe('charts', () => {
       'templates/.swp': '',
       '.helmignore': '# note\r\n *.md \r\n/top\r\nfiles/*.txt\r\nx[0-9].log\r\ntmp*/\r\ndocs\r\n{a}\r\n.en?\r\n',
     });
-    const out = writeTree();
-    execaSync('helm', ['package', dir, '--destination', out]);
-    const packed = execaSync('tar', ['-tf', join(out, 'app-1.0.0.tgz')], { lines: true }).stdout;
-    expect(chartFilesIn({ dir })).toEqual(packed.map((path) => path.slice('app/'.length)).sort());
+    expect(chartFilesIn({ dir })).toEqual(packedByHelm(dir));
+  });
+
+  test('so do random rules', () => {
+    const names = ['a', 'ab', 'b.a', 'a*', 'b]'];
+    const paths = ['x/', 'x/bb/', 'x/ba/', 'y/'].flatMap((folder) => names.map((name) => folder + name));
+    const part = fc.constantFrom('a', 'b', '.', '?', '[ab]', '[^a]', '\\*', '\\a', '\\]', '*a', 'b*.');
+    const rule = fc
+      .tuple(
+        fc.constantFrom('', 'x/', '/x/', '*/', '*/b?/'),
+        fc.array(part, { minLength: 1, maxLength: 2 }),
+        fc.boolean(),
+      )
+      .map(([folder, parts, foldersOnly]) => folder + parts.join('') + (foldersOnly ? '/' : ''))
+      // Helm refuses these.
+      .filter((text) => !text.includes('**'));
+    const dir = writeTree({ ...chartFiles('app'), ...Object.fromEntries(paths.map((path) => [path, ''])) });
+    const counts = fc.sample(fc.array(rule, { minLength: 6, maxLength: 6 }), { seed: 1, numRuns: 25 }).map((rules) => {
+      writeTree({ '.helmignore': rules.join('\n') }, dir);
+      const files = chartFilesIn({ dir });
+      expect(files, rules.join('\n')).toEqual(packedByHelm(dir));
+      return files.length;
+    });
+    expect(new Set(counts).size).toBeGreaterThan(3);
+  });
+
+  test.each([
+    ['the chart', { 'app/files/back': '..' }],
+    ['the folder that holds the chart', { 'app/files/out': '../..' }],
+    ['a folder that links back', { 'app/files/there': '../../other', 'other/back': '../app/files' }],
+  ])('a link to %s is refused as a circle', (_, links) => {
+    const dir = writeTree({ ...under('app', chartFiles('app')), 'app/files/a': '', 'other/b': '' });
+    for (const [path, target] of Object.entries(links)) symlinkSync(target, join(dir, path));
+    expect(() => chartFilesIn({ dir: join(dir, 'app') })).toThrow('this link leads in a circle');
+  });
+
+  test('two links to one folder are no circle', () => {
+    const dir = writeTree({ ...chartFiles('app'), 'files/real/a': '' });
+    for (const name of ['one', 'two']) symlinkSync('real', join(dir, 'files', name));
+    expect(chartFilesIn({ dir })).toEqual(packedByHelm(dir));
   });
 });
