@@ -53,11 +53,15 @@ export interface Pass {
   run: { values: number; failure?: unknown };
 }
 
+const itemsOf = ({ value }: YamlDocument) =>
+  value instanceof Map && value.get('kind') === 'List' ? value.get('items') : undefined;
+
 /** The documents themselves, with the items of a `List` in its place. */
-export function flattenLists(documents: readonly YamlDocument[]): YamlDocument[] {
+export function flattenLists(documents: YamlDocument[]): YamlDocument[] {
+  if (!documents.some(itemsOf)) return documents;
   return documents.flatMap((document) => {
-    const { value, locate } = document;
-    const items = value instanceof Map && value.get('kind') === 'List' ? value.get('items') : undefined;
+    const { locate } = document;
+    const items = itemsOf(document);
     if (!Array.isArray(items)) return [document];
     const inner = items.map(
       (item, index): YamlDocument => ({ value: item, locate: (path = []) => locate(['items', index, ...path]) }),

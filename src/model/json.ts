@@ -15,7 +15,7 @@ export function setOwn(target: JsonObject, key: string, value: Json): void {
   else Object.defineProperty(target, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
-export function valueAt(root: Json | undefined, ...path: Path): Json | undefined {
+function follow(root: Json | undefined, path: Path): Json | undefined {
   let current = root;
   // An iterator would be slower, and this runs many times for each object.
   for (let index = 0; index < path.length; index++) {
@@ -26,13 +26,17 @@ export function valueAt(root: Json | undefined, ...path: Path): Json | undefined
   return current;
 }
 
+export function valueAt(root: Json | undefined, ...path: Path): Json | undefined {
+  return follow(root, path);
+}
+
 export function stringAt(root: Json | undefined, ...path: Path): string | undefined {
-  const found = valueAt(root, ...path);
+  const found = follow(root, path);
   return typeof found === 'string' ? found : undefined;
 }
 
 export function objectsAt(root: Json | undefined, ...path: Path): JsonObject[] {
-  const found = valueAt(root, ...path);
+  const found = follow(root, path);
   return Array.isArray(found) ? found.filter(isObject) : [];
 }
 

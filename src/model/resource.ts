@@ -178,10 +178,14 @@ export class Resource implements ResourceId {
   }
 
   get body(): JsonObject {
+    this.#body ??= this.#parse();
+    return this.#body;
+  }
+
+  #parse(): JsonObject {
     const parse = (text = this.yaml) =>
       scanBody(text) ?? (readForeignYaml(text, this.origin.chartFile ?? describeId(this))[0] as JsonObject);
-    this.#body ??= this.#text?.parsed?.bodyOf(this.printable, parse) ?? parse();
-    return this.#body;
+    return this.#text?.parsed?.bodyOf(this.printable, parse) ?? parse();
   }
 
   get yaml(): string {

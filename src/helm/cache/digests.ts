@@ -11,7 +11,7 @@ import type { SealedStore } from './store.js';
 const SETTLED_MS = 3000;
 const SMALLEST_REAL_PROGRAM = 8 * 2 ** 20;
 const BUILD_ID_WITHIN_BYTES = 32 * 1024;
-const chunk = Buffer.allocUnsafe(2 ** 20);
+const chunk = Buffer.allocUnsafe(64 * 1024);
 
 function hashFiles(root: string, files: readonly ListedFile[]): string {
   const hash = createHash('sha256');

@@ -10,6 +10,8 @@ const WORDS = new Map([
   ...words('.inf .Inf .INF +.inf +.Inf +.INF', Number.POSITIVE_INFINITY),
   ...words('-.inf -.Inf -.INF', Number.NEGATIVE_INFINITY),
 ]);
+/** Nearly every number is one, and it needs no bigint. */
+const SMALL_DECIMAL = /^[1-9]\d{0,14}$/;
 const INTEGER = /^([-+]?)(0x[\da-f]+|0o[0-7]+|0b[01]+|0[0-7]*|[1-9]\d*)$/i;
 const FLOAT = /^[-+]?(\.\d+|\d+(\.\d*)?)(e[-+]?\d+)?$/i;
 const FRACTION = /^\.\d+(_\d+)*(e[-+]?\d+(_\d+)*)?$/i;
@@ -26,6 +28,7 @@ function toInteger(text: string): number | bigint | undefined {
 export function resolvePlain(source: string): null | boolean | number | bigint | string {
   const word = WORDS.get(source);
   if (word !== undefined) return word;
+  if (SMALL_DECIMAL.test(source)) return Number(source);
   if (!/^[-+\d]/.test(source) && !FRACTION.test(source)) return source;
   const text = source.replaceAll('_', '');
   return toInteger(text) ?? (FLOAT.test(text) && Number.isFinite(Number(text)) ? Number(text) : source);

@@ -52,27 +52,24 @@ function key(name: string, indent: string): string {
 
 type Collection = Exclude<Extract<Json | Value, object>, SpelledNumber>;
 
-/** Adds the lines of `value` to `lines`. The first continues `lead`, which ends at the column of `indent`. */
-function addLines(lines: string[], value: Collection, lead: string, indent: string): void {
+/** The lines of `value`. The first continues `lead`, which ends at the column of `indent`. */
+function linesOf(value: Collection, lead: string, indent: string): string {
   const deeper = `${indent}  `;
-  let start = lead;
+  let text = '';
   if (Array.isArray(value)) {
     for (const item of value) {
-      if (isFilled(item)) addLines(lines, item, `${start}- `, deeper);
-      else lines.push(`${start}- ${leaf(item, indent)}`);
-      start = indent;
+      const dash = `${text ? indent : lead}- `;
+      text += isFilled(item) ? linesOf(item, dash, deeper) : `${dash}${leaf(item, indent)}\n`;
     }
-    return;
+    return text;
   }
-  (value instanceof Map ? [...value.keys()] : Object.keys(value)).forEach((name) => {
-    const item = (value instanceof Map ? value.get(name) : value[name]) ?? null;
-    const label = `${start}${key(name, indent)}:`;
-    if (isFilled(item)) {
-      lines.push(label);
-      addLines(lines, item, deeper, deeper);
-    } else lines.push(`${label} ${leaf(item, indent)}`);
-    start = indent;
-  });
+  const isMap = value instanceof Map;
+  for (const name of isMap ? value.keys() : Object.keys(value)) {
+    const item = (isMap ? value.get(name) : value[name]) ?? null;
+    const rest = isFilled(item) ? `:\n${linesOf(item, deeper, deeper)}` : `: ${leaf(item, indent)}\n`;
+    text += (text ? indent : lead) + key(name, indent) + rest;
+  }
+  return text;
 }
 
 function isFilled(value: Json | Value): value is Collection {
@@ -89,8 +86,5 @@ function isFilled(value: Json | Value): value is Collection {
  * part of a big render.
  */
 export function writeYaml(value: Json | Value): string {
-  if (!isFilled(value)) return `${leaf(value, '')}\n`;
-  const lines: string[] = [];
-  addLines(lines, value, '', '');
-  return `${lines.join('\n')}\n`;
+  return isFilled(value) ? linesOf(value, '', '') : `${leaf(value, '')}\n`;
 }

@@ -1,6 +1,5 @@
 import { isScalar, type ParsedNode, type Scalar } from 'yaml';
 import type { Location } from '../../model/errors.js';
-import { memo } from '../../model/memo.js';
 import { isUnknown, STUB, type Value, type ValueMap } from '../../model/value.js';
 import type { Reading } from '../../model/yaml/read.js';
 import { traced } from '../runtime/secret-trace.js';
@@ -26,9 +25,12 @@ const knownParts = new WeakMap<Scalar.Parsed, Parts>();
 
 function partsOf(node: Scalar.Parsed): Parts | undefined {
   if (node.source.length < TOKEN_LENGTH) return undefined;
-  return (
-    knownParts.get(node) ?? (node.source.includes(MARK) ? memo(knownParts, node, () => cut(node.source)) : undefined)
-  );
+  let parts = knownParts.get(node);
+  if (!parts && node.source.includes(MARK)) {
+    parts = cut(node.source);
+    knownParts.set(node, parts);
+  }
+  return parts;
 }
 
 /** The text of a value in a block scalar, whose own indentation is already taken off `before`. */

@@ -45,6 +45,12 @@ export function numbered(text: string): { text: string; slots: number } {
   return { text: text.replace(UNNUMBERED, (_, head) => head + String(slots++).padStart(DIGITS, '0')), slots };
 }
 
+function endOfMargin(text: string, start: number): number {
+  let end = start;
+  while (end < text.length && (text[end] === ' ' || text[end] === '-')) end++;
+  return end;
+}
+
 /** The output of a template as YAML text, with a token in place of each value. */
 export class Skeleton {
   readonly text: string;
@@ -54,17 +60,17 @@ export class Skeleton {
   constructor(pieces: Piece[]) {
     this.#pieces = pieces;
     let text = '';
-    let [margin, leads] = ['', true];
+    let margin = '';
+    let leads = true;
     for (let index = 0; index < pieces.length; index++) {
       const piece = pieces[index] as Piece;
       if (isSource(piece)) {
         text += piece.text;
         const lineStart = piece.text.lastIndexOf('\n') + 1;
-        if (lineStart > 0) [margin, leads] = ['', true];
-        if (!leads) continue;
-        const end = piece.text.slice(lineStart).search(/[^ -]/);
-        margin += piece.text.slice(lineStart, end < 0 ? undefined : lineStart + end);
-        leads = end < 0;
+        if (lineStart === 0 && !leads) continue;
+        const end = endOfMargin(piece.text, lineStart);
+        margin = (lineStart > 0 ? '' : margin) + piece.text.slice(lineStart, end);
+        leads = end === piece.text.length;
       } else {
         const form = piece.role === 'yaml' && leads ? formOf(pieces, index, margin) : 'scalar';
         const { value, site, spelling, role, indent, separator, items } = piece;

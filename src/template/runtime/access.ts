@@ -59,14 +59,18 @@ function hintFor(target: Plain, key: Plain): string | undefined {
   return hyphenated ? `a key with a hyphen needs brackets: ["${hyphenated}"]` : suggestion(key, names);
 }
 
+function absent(target: Plain, key: Plain, label: string | undefined): Undefined {
+  return new Undefined(here(), () => ({ message: `${label} is not defined`, hint: hintFor(target, key) }));
+}
+
 export function lookup(data: Data, name: Data, label = here().label): Data {
   if (data instanceof Undefined) throw data.error();
-  const [target, key] = [plain(data), plain(name)];
+  const target = plain(data);
+  const key = plain(name);
   if (isUnknown(target)) return STUB;
   const found = find(target, key);
   if (found !== undefined) return found;
-  if (isUnknown(key)) return STUB;
-  return new Undefined(here(), () => ({ message: `${label} is not defined`, hint: hintFor(target, key) }));
+  return isUnknown(key) ? STUB : absent(target, key, label);
 }
 
 /** The indexes that Python's `[start:stop:step]` picks. */
