@@ -1,11 +1,11 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setFlagsFromString } from 'node:v8';
-import { Script } from 'node:vm';
 import { build } from 'rolldown';
 import { buildConstants } from './build-digest.js';
+import { writeBytecode } from './bytecode.js';
 import { generateFromSchemas } from './generate.js';
 import { root } from './paths.js';
+import { sharedShapes } from './shared-shapes.js';
 
 const dist = join(root, 'dist');
 const shared = {
@@ -19,16 +19,12 @@ const shared = {
 
 /** The library is an ES module. It is bundled too, since loading its dependencies file by file takes longer than a render. */
 function buildLibrary() {
-  return build({ ...shared, input: 'src/index.ts', output: { dir: join(dist, 'library'), format: 'esm' } });
-}
-
-/** Bytecode for every function in `source`. V8 would otherwise compile each on its first call, in every run. */
-function bytecodeOf(source, filename) {
-  setFlagsFromString('--no-lazy');
-  const script = new Script(source, { filename });
-  // The bytecode records the flags, and is only accepted under the same ones.
-  setFlagsFromString('--lazy');
-  return script.createCachedData();
+  return build({
+    ...shared,
+    input: 'src/index.ts',
+    plugins: [sharedShapes],
+    output: { dir: join(dist, 'library'), format: 'esm' },
+  });
 }
 
 /** Commander imports child_process for a feature that nyl does not use, and loading it takes 4 ms of every run. */
@@ -51,11 +47,11 @@ const requiresOwnChunks = {
 };
 
 /** Bundles `input` with its dependencies, in one chunk for each `import()`. bin/nyl.js loads the chunks. */
-async function buildChunks(input, plugins) {
+async function buildChunks(input, plugins = []) {
   const { output } = await build({
     ...shared,
     input,
-    plugins,
+    plugins: [...plugins, sharedShapes],
     write: false,
     // One other character would make V8 decode and keep a whole chunk with two bytes for each.
     output: {
@@ -65,12 +61,10 @@ async function buildChunks(input, plugins) {
       dynamicImportInCjs: false,
     },
   });
-  const bytecodeDir = join(dist, 'cli', `${process.version}-${process.platform}-${process.arch}`);
-  mkdirSync(bytecodeDir, { recursive: true });
+  mkdirSync(join(dist, 'cli'), { recursive: true });
   for (const { fileName, code } of output) {
     const source = `(function (exports, require, module, __filename, __dirname) {${code}\n})`;
     writeFileSync(join(dist, 'cli', fileName), source);
-    writeFileSync(join(bytecodeDir, `${fileName}.bin`), bytecodeOf(source, `dist/cli/${fileName}`));
   }
 }
 
@@ -81,3 +75,4 @@ await Promise.all([
   buildChunks('src/cli/main.ts', [commanderWithoutProcesses, requiresOwnChunks]),
   ...REQUIRED_ON_FIRST_USE.map((library) => buildChunks({ [chunkNameOf(library)]: library })),
 ]);
+writeBytecode();
