@@ -138,6 +138,20 @@ describe('the inventory', () => {
     expect((await kube.get('Namespace', 'own')).status.phase).toBe('Active');
   });
 
+  test.each([
+    ['asked', undefined, [201]],
+    ['unasked', { status: 403 }, [404, 201]],
+  ])('gets its missing namespace, whether or not the server says so first: %s', async (name, answer, statuses) => {
+    const stateNamespace = `${name}-state`;
+    const project = bench.project(name, { cluster: { stateNamespace } }).source({ web: [configMap('a')] });
+    bench.proxy.intercept = ({ method, path }) =>
+      method === 'GET' && path.endsWith(`/namespaces/${stateNamespace}`) ? answer : undefined;
+    await project.apply();
+    const attempts = bench.proxy.requests.filter(({ method, path }) => method === 'POST' && path.endsWith('/leases'));
+    expect(attempts.map(({ status }) => status)).toEqual(statuses);
+    expect((await kube.list('Secret', stateNamespace)).map(({ type }) => type)).toContain('nyl/inventory');
+  });
+
   test('of a newer version, or damaged, is refused; a lost one is made again', async () => {
     const project = bench.project('format').source({ web: [configMap('a')] });
     await project.apply();

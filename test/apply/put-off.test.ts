@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test, vi } from 'vitest';
 import { crd, eventually } from '../support/cluster.js';
@@ -93,6 +94,26 @@ describe('an address that another Service has', () => {
     ).toContain('already allocated');
     await project.source({ web: [exposed('a', 30004), exposed('b', 30005)] }).apply();
     expect(bench.objectWrites()).toEqual(['PATCH services/b', 'PATCH services/a']);
+  });
+
+  test('is recorded as failed if it is refused after all, though the record of the start is slow', async () => {
+    const project = bench.project('overtaken');
+    await project.source({ giver: [exposed('a', 30020)] }).apply();
+    project.source({
+      giver: [exposed('a', 30021)],
+      taker: { dependsOn: ['giver'], objects: [namespace('lent'), exposed('b', 30020)] },
+      // It needs the Namespace, so it records the start of `taker` before that runs.
+      guest: [configMap('c', {}, { namespace: 'lent' })],
+    });
+    const isInventory = (path) => /secrets\/nyl\.overtaken\.taker\.[^.]+$/.test(path);
+    let records = 0;
+    bench.proxy.intercept = async ({ method, path }) => {
+      if (method === 'PATCH' && isInventory(path) && ++records === 1) await sleep(2500);
+      const isLateCheck = path.endsWith('/services/b') && bench.objectWrites().includes('PATCH services/a');
+      return isLateCheck ? { status: 400, body: 'refused late' } : undefined;
+    };
+    expect(await refusal(project.apply({ timeout: '1s' }))).toContain('refused late');
+    expect(await revisionsOf(project, 'taker')).toEqual(['1 failed']);
   });
 
   test('costs no orphan if the run has another fault, or if it only blocks an update', async () => {

@@ -182,6 +182,21 @@ describe('discovery', () => {
     expect((await cluster.apply(widget)).size).toBe(9007199254740993n);
   });
 
+  test('a refresh asks again for the core kinds, if the server refused them before', async () => {
+    let isRefusing = true;
+    shared.proxy.intercept = ({ path, headers }) => {
+      // Only an old server is asked for the core kinds by themselves.
+      headers.accept = 'application/json';
+      return isRefusing && path === '/api/v1' ? { status: 403 } : undefined;
+    };
+    const cluster = await open(shared.proxy);
+    const body = configMap('rediscovered', { a: '1' });
+    await expect(cluster.apply(body)).rejects.toThrow('is unavailable');
+    isRefusing = false;
+    await cluster.refreshDiscovery();
+    expect(await cluster.apply(body)).toMatchObject(body);
+  });
+
   test('a broken aggregated API fails only those who need it, on new servers and old', async () => {
     const service = { namespace: 'default', name: 'none' };
     await kube.apply({
