@@ -11,17 +11,36 @@ const chunksDir = join(root, 'dist/cli');
 const bytecodeDir = join(chunksDir, `${process.version}-${process.platform}-${process.arch}`);
 const sample = join(root, 'bin/dev/sample');
 
+/** Takes Helm's place, since the build must work without Helm. It prints what Helm would for the sample's chart. */
+const HELM_SCRIPT = `#!/bin/sh
+while read -r _; do :; done
+echo '---
+# Source: cache/templates/service.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: cache
+  labels:
+    app: "cache"
+spec:
+  ports:
+    - port: 6379'
+`;
+
 /**
- * A render calls only about half of the functions that it loads. So its chunks get bytecode for just those that the
- * sample calls, and load sooner. V8 compiles any other function on its first call.
+ * Renders the sample, and saves bytecode for only the functions that it called. That is about half of them, so the
+ * chunks load sooner. V8 compiles any other function on its first call.
  */
 function compileWhatSampleCalls() {
   const home = mkdtempSync(join(tmpdir(), 'nyl-build-'));
+  // As a file of the checkout, the script could have CRLF line ends or lose its permission to run.
+  const helm = join(root, 'dist/sample-helm');
+  writeFileSync(helm, HELM_SCRIPT, { mode: 0o755 });
   const env = {
     BYTECODE_DIR: bytecodeDir,
     HOME: home,
     LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH,
-    NYL_HELM: join(sample, 'helm.sh'),
+    NYL_HELM: helm,
     PASSWORD: 'sample-password',
     TMPDIR: home,
   };
@@ -32,7 +51,7 @@ function compileWhatSampleCalls() {
     // This one starts from the first one's bytecode, and adds what reads the render cache.
     render();
   } finally {
-    rmSync(home, { recursive: true });
+    for (const path of [home, helm]) rmSync(path, { recursive: true });
   }
 }
 
@@ -44,6 +63,7 @@ function compileEveryFunction(chunk) {
   return script.createCachedData();
 }
 
+/** A chunk that the sample does not load is compiled whole. */
 export function writeBytecode() {
   const chunks = readdirSync(chunksDir);
   mkdirSync(bytecodeDir);
