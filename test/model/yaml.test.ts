@@ -58,6 +58,19 @@ describe('reading', () => {
     expect(readForeignYaml(yaml, 'chart')[0].spec).toEqual(await kubectlReads(yaml));
   });
 
+  test.each([
+    '!!omap [a: 1, b: 2]',
+    '!!pairs [a: 1, a: 2]',
+    '!!set {a, b}',
+    '!!timestamp 2024-01-02',
+    '!!binary |\n  aMOp\n  aQ==',
+  ])('%j reads as kubectl reads it', async (value) => {
+    const yaml = `spec: ${value}\n`;
+    const expected = await kubectlReads(yaml);
+    expect(read(yaml).spec).toEqual(expected);
+    expect(readForeignYaml(yaml, 'chart')[0].spec).toEqual(expected);
+  });
+
   test("in users' files keys stay as written, and own keys win over merged ones", () => {
     expect(read('b: &b {a: 1, c: 1}\nm: {a: 0, <<: *b, c: 2, on: 1, 010: 2}').m).toEqual({
       a: 0,
@@ -77,6 +90,8 @@ describe('reading', () => {
     ['a: 1\nb:\u00a02\nc: 3', /no-break space/],
     ['a: {{ x }}', /a key must be text/],
     ['a: !important', /unknown YAML tag/],
+    ['a: !!binary aGk=aGk=', /not base64\n {2}f.yaml:1:13/],
+    ['a: !!binary /v8A', /does not hold UTF-8 text\n {2}f.yaml:1:13/],
     ['a: *x', /no anchor/],
     ['a: &x [*x]', /no anchor/],
     ['a: .inf', /no such number/],

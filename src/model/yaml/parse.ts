@@ -59,8 +59,8 @@ function* tokensOf(text: string, locate: Locate, maxTokens: number): Generator<C
 
 /** The library would keep an exception for every fault, and a file can have millions. */
 function strictComposer(text: string, locate: Locate, keepSourceTokens: boolean) {
-  // Its own check for duplicate keys is quadratic.
-  const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, keepSourceTokens });
+  // read.ts handles tags and duplicate keys. The library's tags differ from kubectl's, and its check of keys is quadratic.
+  const composer = new Composer({ schema: 'failsafe', resolveKnownTags: false, uniqueKeys: false, keepSourceTokens });
   let first: NylError | undefined;
   const fail = (offset: number, code: YAMLError['code'], message: string): never => {
     const end = text.indexOf('\n', offset);

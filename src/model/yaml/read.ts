@@ -10,12 +10,13 @@ import {
   type YAMLMap,
   type YAMLSeq,
 } from 'yaml';
+import { decodeBase64Text } from '../base64-text.js';
 import { type Location, locationAt, NylError } from '../errors.js';
 import type { Printed } from '../given-values.js';
 import type { Json, Path } from '../json.js';
 import { memo, once } from '../memo.js';
 import { fromBase64 } from '../text.js';
-import { extentOf, isUnknown, SpelledNumber, toJson, type Value, type ValueMap } from '../value.js';
+import { extentOf, isUnknown, SpelledNumber, STUB, toJson, type Value, type ValueMap } from '../value.js';
 import { eachDocument, MAX_NESTING, MAX_TOKENS, parseYaml, tooDeep } from './parse.js';
 import { resolvePlain } from './scalars.js';
 
@@ -127,9 +128,14 @@ class Converter {
 
   #tagged(node: Scalar.Parsed, tag: string, text: string): Value {
     if (/^!!(int|float|bool|null)$/.test(tag)) return this.#plain(node, text);
-    if (tag === '!!binary') return fromBase64(text);
+    if (tag === '!!binary') return this.#binary(node, text);
     if (this.reading.foreign || /^!(!str|!timestamp)?$/.test(tag)) return text;
     return this.#fail(node, 'this value has an unknown YAML tag', 'put a value that starts with "!" in quotes');
+  }
+
+  #binary(node: Scalar.Parsed, text: string): string {
+    if (this.reading.foreign) return fromBase64(text);
+    return isUnknown(text) ? STUB : decodeBase64Text(text, () => this.reading.locate(node.range[0]));
   }
 
   #key(node: ParsedNode, depth: number): string {

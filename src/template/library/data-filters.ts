@@ -1,4 +1,4 @@
-import { isUtf8 } from 'node:buffer';
+import { decodeBase64Text } from '../../model/base64-text.js';
 import { sha256 } from '../../model/digest.js';
 import { NylError } from '../../model/errors.js';
 import { toBase64 } from '../../model/text.js';
@@ -101,15 +101,7 @@ function fromyaml(data: Data): Value {
   return isUnknown(data) ? STUB : parsed('YAML', asString(data));
 }
 
-function b64decode(data: Plain): string {
-  const encoded = asString(data).replace(/\s/g, '');
-  const bytes = Buffer.from(encoded, 'base64');
-  if (!/^[\w+/-]*={0,2}$/.test(encoded) || encoded.replace(/=/g, '').length % 4 === 1) {
-    throw new NylError('this text is not base64', { hint: 'check the value that is passed in' });
-  }
-  if (isUtf8(bytes)) return bytes.toString();
-  throw new NylError('this base64 does not hold UTF-8 text', { hint: 'leave binary data encoded' });
-}
+const b64decode = (data: Plain) => decodeBase64Text(asString(data));
 
 /** A checksum is often taken of a whole captured manifest, so lists and maps in it are hashed as JSON. */
 function checksum(data: Data): string {
