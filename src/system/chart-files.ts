@@ -36,7 +36,7 @@ function parseRule(line: string): Rule {
 
 type Ignores = (path: string, isFolder: boolean) => boolean;
 
-/** A run looks at thousands of files. Their endings rule out most rules, whose patterns then need never be compiled. */
+/** Compares a path's ending first. That excludes most rules, so V8 never has to compile their patterns. */
 function anyOf(rules: readonly Rule[]): Ignores {
   const byLastCharacter = new Map<string, Rule[]>();
   return (path, isFolder) => {
@@ -88,7 +88,7 @@ export function chartTooLarge(chart: string): NylError {
   });
 }
 
-/** Refuses a link to a folder that the way to it has already passed through. */
+/** Refuses a link that points to one of the folders above it, since following it would never end. */
 function checkNoCircle(dir: string, link: string): void {
   const real = (path: string) => realpathSync.native(join(dir, path));
   const target = real(link);

@@ -1,4 +1,4 @@
 import { execa as unbound } from 'execa';
 
-/** Start every program with this. Left to itself, execa logs their output, secrets too, if NODE_DEBUG names it. */
+/** Use this in place of execa's own function, which logs a program's output, secrets too, under NODE_DEBUG=execa. */
 export const execa = unbound({ verbose: 'none' });

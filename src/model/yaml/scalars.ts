@@ -10,7 +10,7 @@ const WORDS = new Map([
   ...words('.inf .Inf .INF +.inf +.Inf +.INF', Number.POSITIVE_INFINITY),
   ...words('-.inf -.Inf -.INF', Number.NEGATIVE_INFINITY),
 ]);
-/** Nearly every number is one, and it needs no bigint. */
+/** Most numbers have this form, and are small enough to need no bigint. */
 const SMALL_DECIMAL = /^[1-9]\d{0,14}$/;
 const INTEGER = /^([-+]?)(0x[\da-f]+|0o[0-7]+|0b[01]+|0[0-7]*|[1-9]\d*)$/i;
 const FLOAT = /^[-+]?(\.\d+|\d+(\.\d*)?)(e[-+]?\d+)?$/i;
