@@ -2,6 +2,7 @@ import { parse } from 'yaml';
 import { NylError } from '../model/errors.js';
 import { isObject, type Json, objectsAt, stringAt, valueAt } from '../model/json.js';
 import { memo, once } from '../model/memo.js';
+import { AS_TEXT } from '../model/yaml/parse.js';
 
 export interface IndexEntry {
   version: string;
@@ -13,7 +14,7 @@ export interface IndexEntry {
 const USED_FIELD = /^["']?(version|urls|digest|<<)["']?\s*:/;
 
 function parseText(text: string): Json {
-  return parse(text, { schema: 'failsafe', uniqueKeys: false, merge: true, logLevel: 'error' });
+  return parse(text, { ...AS_TEXT, merge: true, logLevel: 'error' });
 }
 
 /** The text under each chart's name, if `entries` is a map in block style, as every index generator writes it. */

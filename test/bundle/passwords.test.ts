@@ -46,6 +46,7 @@ test('a bundle is not written if its objects need such a password', async () => 
 test.each([
   ['{repositories: [{username: me, password: a b}], values: {password: kept}}', 'a b', '""'],
   ['{environments: {other: {repositories: [{password: "x\\ty"}]}}}', '"x\\ty"', '""'],
+  ['{repositories: [{username: me, password: !!binary cHc=}]}', 'cHc=', '""'],
   ['{values: {p: &p 123}, repositories: [{password: *p}]}', '123', '""'],
   ['{repositories: [&a {password: p4}, {<<: *a}]}', 'p4', '""'],
   ['{repositories: [{username: token}, {username: me, password: {store: s, key: k}}]}', 'token', '""'],

@@ -5,6 +5,7 @@ import { isGlob } from '../../config/values-files.js';
 import { type Location, locationAt } from '../../model/errors.js';
 import { isObject, type Json, type JsonObject, valueAt } from '../../model/json.js';
 import { escapeRegExp } from '../../model/text.js';
+import { AS_TEXT } from '../../model/yaml/parse.js';
 import { type Reference, writtenAddress } from '../../sources/source.js';
 import type { FileReference } from './file-references.js';
 import { COMPUTED, ENVIRONMENT, TemplateBranches } from './template-branches.js';
@@ -31,7 +32,7 @@ export interface PossibleInputs {
 
 const SOURCE_KINDS = ['HelmChart', 'Kustomize', 'Package', 'Application'];
 const WORTH_PARSING = new RegExp(`nyl|valuesFiles|${SOURCE_KINDS.join('|')}`);
-const YAML_OPTIONS = { schema: 'failsafe', merge: true, uniqueKeys: false, logLevel: 'silent' } as const;
+const YAML_OPTIONS = { ...AS_TEXT, merge: true, logLevel: 'silent' } as const;
 /** Such a line most likely prints keys or items, and would spoil the syntax of those around it. */
 const COMPUTED_LINE = new RegExp(`^[ \\t]*${COMPUTED}+[ \\t]*$`, 'gm');
 

@@ -10,6 +10,12 @@ const DOCUMENT_SHARE = 1 / 3;
 /** What a map or a list adds to that count. */
 const COLLECTION_TOKENS = 3;
 
+/**
+ * Options with which the library leaves every scalar as text, whatever its tag. They also turn off its check for
+ * duplicate keys, which takes quadratic time.
+ */
+export const AS_TEXT = { schema: 'failsafe', resolveKnownTags: false, uniqueKeys: false } as const;
+
 export type Locate = (offset: number) => Location;
 
 const HINTS: Partial<Record<YAMLError['code'], string>> = {
@@ -59,8 +65,7 @@ function* tokensOf(text: string, locate: Locate, maxTokens: number): Generator<C
 
 /** The library would keep an exception for every fault, and a file can have millions. */
 function strictComposer(text: string, locate: Locate, keepSourceTokens: boolean) {
-  // read.ts handles tags and duplicate keys. The library's tags differ from kubectl's, and its check of keys is quadratic.
-  const composer = new Composer({ schema: 'failsafe', resolveKnownTags: false, uniqueKeys: false, keepSourceTokens });
+  const composer = new Composer({ ...AS_TEXT, keepSourceTokens });
   let first: NylError | undefined;
   const fail = (offset: number, code: YAMLError['code'], message: string): never => {
     const end = text.indexOf('\n', offset);
