@@ -1,7 +1,7 @@
 // A bundle fetches nothing, so it needs none of the credentials that its sources were fetched with.
 import { isAlias, isScalar, parseDocument, type Scalar, visit } from 'yaml';
 import { isObject, type Json, objectsAt, stringAt, valueAt } from '../model/json.js';
-import { AS_TEXT } from '../model/yaml/parse.js';
+import { BEST_EFFORT } from '../model/yaml/parse.js';
 import { queryDigest, secretsIn, withoutWrittenSecrets } from '../sources/references.js';
 
 // A short name alone, as in https://me@host, is no token.
@@ -16,7 +16,7 @@ function repositoriesIn(deployment: Json) {
 
 /** The text of nyl-deployment.yaml with each password that is written out under `repositories` made empty. */
 export function withoutRepositoryPasswords(text: string): string {
-  const document = parseDocument(text.replace(/\r(?!\n)/g, '\n'), { ...AS_TEXT, merge: true, logLevel: 'silent' });
+  const document = parseDocument(text.replace(/\r(?!\n)/g, '\n'), BEST_EFFORT);
   const repositories = repositoriesIn(document.toJS({ maxAliasCount: -1 }));
   // A user name with no password is a token.
   const written = repositories.flatMap((entry) => {

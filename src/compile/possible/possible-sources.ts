@@ -5,7 +5,7 @@ import { isGlob } from '../../config/values-files.js';
 import { type Location, locationAt } from '../../model/errors.js';
 import { isObject, type Json, type JsonObject, valueAt } from '../../model/json.js';
 import { escapeRegExp } from '../../model/text.js';
-import { AS_TEXT } from '../../model/yaml/parse.js';
+import { BEST_EFFORT } from '../../model/yaml/parse.js';
 import { type Reference, writtenAddress } from '../../sources/source.js';
 import type { FileReference } from './file-references.js';
 import { COMPUTED, ENVIRONMENT, TemplateBranches } from './template-branches.js';
@@ -32,13 +32,12 @@ export interface PossibleInputs {
 
 const SOURCE_KINDS = ['HelmChart', 'Kustomize', 'Package', 'Application'];
 const WORTH_PARSING = new RegExp(`nyl|valuesFiles|${SOURCE_KINDS.join('|')}`);
-const YAML_OPTIONS = { ...AS_TEXT, merge: true, logLevel: 'silent' } as const;
 /** Such a line most likely prints keys or items, and would spoil the syntax of those around it. */
 const COMPUTED_LINE = new RegExp(`^[ \\t]*${COMPUTED}+[ \\t]*$`, 'gm');
 
 /** The maps at the top of `text`, and those in its lists. Broken YAML gives as much as can be read. */
 function manifestsIn(text: string): JsonObject[] {
-  const values = parseAllDocuments(text.replace(COMPUTED_LINE, ''), YAML_OPTIONS).map((document): Json => {
+  const values = parseAllDocuments(text.replace(COMPUTED_LINE, ''), BEST_EFFORT).map((document): Json => {
     try {
       return document.toJS({ maxAliasCount: -1 });
     } catch {

@@ -15,6 +15,8 @@ const COLLECTION_TOKENS = 3;
  * duplicate keys, which takes quadratic time.
  */
 export const AS_TEXT = { schema: 'failsafe', resolveKnownTags: false, uniqueKeys: false } as const;
+/** For text that may be broken, of which as much as possible should be read. */
+export const BEST_EFFORT = { ...AS_TEXT, merge: true, logLevel: 'silent' } as const;
 
 export type Locate = (offset: number) => Location;
 

@@ -134,6 +134,7 @@ class Converter {
   }
 
   #binary(node: Scalar.Parsed, text: string): string {
+    // Helm and kubectl accept bytes that are not UTF-8, so a chart that has some must still render.
     if (this.reading.foreign) return fromBase64(text);
     return isUnknown(text) ? STUB : decodeBase64Text(text, () => this.reading.locate(node.range[0]));
   }
